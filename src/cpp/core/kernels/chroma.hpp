@@ -1,0 +1,50 @@
+// Rows of NV12 to rows of YUV444, and back.
+#pragma once
+
+#include "core/kernels/interleave.hpp"
+
+namespace tdq::detail {
+namespace {
+
+void flip_bytes(const Byte* __restrict source, Index count, Byte flip, Byte* __restrict target) {
+  for (Index i = 0; i < count; ++i) target[i] = source[i] ^ flip;
+}
+
+void double_chroma(const Byte* __restrict chroma, Index width, Byte flip, Byte* __restrict first,
+                   Byte* __restrict second) {
+  for (Index i = 0; i < width / 2; ++i) {
+    const auto pair =
+        static_cast<std::uint16_t>(load<std::uint16_t>(chroma + 2 * i) ^ (flip * 0x101));
+    store(first + 2 * i, static_cast<std::uint16_t>((pair & 0xFF) | pair << 8));
+    store(second + 2 * i, static_cast<std::uint16_t>((pair & 0xFF00) | pair >> 8));
+  }
+}
+
+void expand_chroma(const Byte* luma, const Byte* chroma, Index width, bool nv21, Byte flip,
+                   Byte* out, Index plane_stride) {
+  const auto write_planes = [&](Index at, Index count, Byte* planes, Index stride) {
+    flip_bytes(luma + at, count, flip, planes);
+    double_chroma(chroma + at, count, flip, planes + (nv21 ? 2 : 1) * stride,
+                  planes + (nv21 ? 1 : 2) * stride);
+  };
+  if (plane_stride != 0) return write_planes(0, width, out, plane_stride);
+  constexpr Index kChunk = 2048;
+  alignas(64) Byte planes[3 * kChunk];
+  for (Index at = 0; at < width; at += kChunk) {
+    const Index count = lesser(kChunk, width - at);
+    write_planes(at, count, planes, kChunk);
+    interleave<Byte, 3, 3>(planes, kChunk, count, 0, out + 3 * at);
+  }
+}
+
+void reduce_chroma(const Byte* __restrict first, const Byte* __restrict second, Index width,
+                   Byte flip, Byte* __restrict chroma) {
+  for (Index i = 0; i < width / 2; ++i) {
+    const int pair =
+        (load<std::uint16_t>(first + 2 * i) & 0xFF) | load<std::uint16_t>(second + 2 * i) << 8;
+    store(chroma + 2 * i, static_cast<std::uint16_t>(pair ^ (flip * 0x101)));
+  }
+}
+
+}  // namespace
+}  // namespace tdq::detail

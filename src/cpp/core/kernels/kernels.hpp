@@ -1,0 +1,114 @@
+// The loops over elements, as a table that each instruction set fills in.
+//
+// Kernels check nothing, touch only the elements that they are given, and need no alignment. This
+// header holds plain data only: an inline function used in a kernel could be compiled for AVX-512
+// and then chosen by the linker for every caller.
+#pragma once
+
+#include "core/sizes.hpp"
+#include "tdq/scheme.hpp"
+
+namespace tdq::detail {
+
+struct Area {
+  Index rows;
+  Index cols;
+};
+
+// Rows of adjacent elements, `pitch` bytes apart.
+struct Rows {
+  const Byte* data;
+  Index pitch;
+};
+
+struct OutRows {
+  Byte* data;
+  Index pitch;
+};
+
+// A copy between any two strided areas.
+struct Move {
+  const Byte* source;
+  Index source_row;  // byte strides
+  Index source_col;
+  Byte* target;
+  Index target_row;
+  Index target_col;
+  Area area;
+  int element_size;
+  Index padding;     // elements to fill after each target row, which is then dense
+  const Byte* fill;  // 16 bytes
+};
+
+// Steps through scales or bounds, in entries.
+struct Steps {
+  Index row;
+  Index col;
+};
+
+struct TileScales {
+  const float* scale;
+  const std::int32_t* zero_point;  // null for the default
+  std::int32_t default_zero_point;
+  Steps steps;
+};
+
+// Magnitudes found so far, starting from 0, as the bits of floats. They live where the scales and
+// zero points will be. Without `below`, `above` gathers both signs.
+struct Bounds {
+  float* above;
+  std::int32_t* below;
+};
+
+struct Summary {
+  float min;
+  float max;
+  Index nans;
+  Index positive_infinities;
+  Index negative_infinities;
+};
+
+// What kernels need of a Scheme.
+struct Arithmetic {
+  Rounding rounding;
+  std::int32_t lowest;
+  std::int32_t highest;
+  int element_size;
+  bool symmetric;
+  bool power_of_two;
+};
+
+// `limit` is the smallest magnitude that counts as infinite, as the bits of a float.
+struct Kernels {
+  void (*move)(const Move& move);
+  void (*fill)(Byte* target, Index bytes, const Byte* pattern);
+  void (*widen)(DType dtype, Rows source, Area area, float* dense);
+
+  Summary (*summarize)(Rows floats, Area area, std::int32_t limit);
+  // Leaves out what is not finite, and returns whether there was any.
+  bool (*bound)(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps);
+  // Turns bounds into scales and zero points.
+  void (*derive)(Bounds bounds, Index count, const Arithmetic& arithmetic);
+
+  // Returns the bits of the largest magnitude. From the limit up, the result needs `sanitize`
+  // first.
+  std::int32_t (*quantize)(Rows floats, Area area, const TileScales& scales,
+                           const Arithmetic& arithmetic, OutRows out);
+  // Turns NaN to 0 and the limit to infinity, and returns whether there was a NaN.
+  bool (*sanitize)(Rows floats, Area area, std::int32_t limit, float* dense);
+  void (*dequantize)(DType dtype, Rows integers, Area area, const TileScales& scales, OutRows out);
+
+  void (*pack_nibbles)(const Byte* values, Index pairs, Byte* packed);
+  void (*unpack_nibbles)(const Byte* packed, Index pairs, bool is_signed, Byte* values);
+
+  // One row of an image. `flip` is XORed onto each byte. A plane stride of 0 packs the pixels.
+  void (*expand_chroma)(const Byte* luma, const Byte* chroma, Index width, bool nv21, Byte flip,
+                        Byte* out, Index plane_stride);
+  void (*reduce_chroma)(const Byte* first, const Byte* second, Index width, Byte flip,
+                        Byte* chroma);
+  void (*flip_bytes)(const Byte* source, Index count, Byte flip, Byte* target);
+};
+
+const Kernels& kernels();
+
+}  // namespace tdq::detail

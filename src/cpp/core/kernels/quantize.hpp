@@ -1,0 +1,186 @@
+// The arithmetic of quantizing. Each operation is one IEEE float32 operation, so that every
+// instruction set gives the same bits.
+#pragma once
+
+#include "core/kernels/simd.hpp"
+
+namespace tdq::detail {
+namespace {
+
+TDQ_INLINE F32 to_float(I32 integers) { return __builtin_convertvector(integers, F32); }
+
+// For values below 2^22 in magnitude.
+template <Rule kRule>
+TDQ_INLINE I32 round_by(F32 value) {
+  if constexpr (kRule == Rule::trunc) return __builtin_convertvector(value, I32);
+  // At this size floats are whole numbers, so the sum rounds to nearest, ties to even.
+  constexpr float kWhole = 0x1.8p23F;
+  const F32 shifted = value + kWhole;
+  const I32 nearest = bits_as<I32>(shifted) - bits_as<std::int32_t>(kWhole);
+  const F32 excess = value - (shifted - kWhole);
+  if constexpr (kRule == Rule::half_up) return excess == 0.5F ? nearest + 1 : nearest;
+  if constexpr (kRule == Rule::floor) return excess < 0 ? nearest - 1 : nearest;
+  if constexpr (kRule == Rule::half_away) {
+    const I32 sign = bits_as<I32>(value) >> 31;
+    const F32 outward = bits_as<F32>((sign & INT32_MIN) | bits_as<std::int32_t>(0.5F));
+    return excess == outward ? nearest + (sign | 1) : nearest;
+  }
+  return nearest;
+}
+
+void derive(Bounds bounds, Index count, const Arithmetic& arithmetic) {
+  const auto lowest = splat<F32>(static_cast<float>(arithmetic.lowest));
+  const auto highest = splat<F32>(static_cast<float>(arithmetic.highest));
+  const std::int32_t span = arithmetic.highest - arithmetic.lowest;
+  const auto levels = static_cast<float>(arithmetic.symmetric ? span / 2 : span);
+  const auto derive_lanes = [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+    const F32 above = load_lanes<float>(bounds.above, at, lanes);
+    const F32 below = arithmetic.symmetric ? F32{} : load_lanes<float>(bounds.below, at, lanes);
+    const F32 width = above + below;
+    F32 scale = width / levels;
+    if (!arithmetic.symmetric)
+      scale = width > __FLT_MAX__ ? above / levels + below / levels : scale;
+    scale = width == 0 ? splat<F32>(1.0F) : greater(scale, splat<F32>(__FLT_MIN__));
+    if (arithmetic.power_of_two) {
+      const I32 rounded_up = (bits_as<I32>(scale) + 0x7FFFFF) & kInfinity;
+      scale = lesser(bits_as<F32>(rounded_up), splat<F32>(0x1p127F));
+    }
+    store_lanes(bounds.above, at, scale, lanes);
+    if (arithmetic.symmetric) return;
+    const F32 zero_point = clamp(lowest + below / scale, lowest, highest);
+    store_lanes(bounds.below, at, round_by<Rule::half_even>(zero_point), lanes);
+  };
+  Index at = 0;
+  for (; at + kLanes <= count; at += kLanes) derive_lanes(at, AllLanes{});
+  if (at < count) derive_lanes(at, SomeLanes{count - at});
+}
+
+// Calls body(step, row, at, lanes) over an area, where step = prepare(scales, zero points) is made
+// as seldom as the scales allow.
+template <class Prepare, class Body>
+TDQ_INLINE void with_scales(Area area, TileScales scales, const Prepare& prepare,
+                            const Body& body) {
+  const Steps steps = scales.steps;
+  if (steps.col == 0) {
+    for (Index row = 0; row < area.rows; ++row) {
+      const Index entry = row * steps.row;
+      const std::int32_t zero_point =
+          scales.zero_point != nullptr ? scales.zero_point[entry] : scales.default_zero_point;
+      const auto step = prepare(splat<F32>(scales.scale[entry]), splat<I32>(zero_point));
+      cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA { body(step, row, at, lanes); });
+    }
+    return;
+  }
+  const Index sharing = steps.row == 0 ? area.rows : 1;
+  for (Index first = 0; first < area.rows; first += sharing) {
+    cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+      const Index entry = first * steps.row + at * steps.col;
+      const auto step =
+          prepare(load_spaced<float>(scales.scale, entry, steps.col, lanes),
+                  scales.zero_point != nullptr
+                      ? load_spaced<std::int32_t>(scales.zero_point, entry, steps.col, lanes)
+                      : splat<I32>(scales.default_zero_point));
+      for (Index row = first; row < first + sharing; ++row) body(step, row, at, lanes);
+    });
+  }
+}
+
+template <Rule kRule, bool kReciprocal, class Out>
+std::int32_t quantize_as(Rows floats, Area area, const TileScales& scales,
+                         const Arithmetic& arithmetic, OutRows out) {
+  struct Step {
+    F32 factor, before, low, high;
+    I32 after;
+  };
+  const auto lowest = splat<I32>(arithmetic.lowest);
+  const auto highest = splat<I32>(arithmetic.highest);
+  const auto is_first = splat<I32>(arithmetic.rounding.zero_point_first ? -1 : 0);
+  const auto prepare = [&](F32 scale, I32 zero_point) TDQ_INLINE_LAMBDA {
+    const I32 after = zero_point & ~is_first;
+    return Step{kReciprocal ? 1.0F / scale : scale, to_float(zero_point & is_first),
+                to_float(lowest - after), to_float(highest - after), after};
+  };
+  I32 peak = {};
+  with_scales(
+      area, scales, prepare,
+      [&](const Step& step, Index row, Index at, auto lanes) TDQ_INLINE_LAMBDA {
+        const F32 value = load_lanes<float>(floats.data + row * floats.pitch, at, lanes);
+        peak = greater(peak, bits_as<I32>(value) & kMagnitude);
+        const F32 scaled = (kReciprocal ? value * step.factor : value / step.factor) + step.before;
+        const I32 rounded = round_by<kRule>(clamp(scaled, step.low, step.high)) + step.after;
+        store_lanes(out.data + row * out.pitch, at, narrow<Out>(rounded), lanes);
+      });
+  return greatest<std::int32_t>(peak);
+}
+
+using Quantizer = decltype(Kernels::quantize);
+
+template <Rule kRule>
+constexpr Quantizer kQuantizers[2][2] = {
+    {quantize_as<kRule, false, std::int8_t>, quantize_as<kRule, false, std::int16_t>},
+    {quantize_as<kRule, true, std::int8_t>, quantize_as<kRule, true, std::int16_t>},
+};
+
+std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
+                      const Arithmetic& arithmetic, OutRows out) {
+  static constexpr const Quantizer(*kByRule[])[2] = {
+      kQuantizers<Rule::half_even>, kQuantizers<Rule::half_away>, kQuantizers<Rule::half_up>,
+      kQuantizers<Rule::floor>, kQuantizers<Rule::trunc>};
+  const Rounding rounding = arithmetic.rounding;
+  return kByRule[static_cast<int>(rounding.rule)][rounding.reciprocal ? 1 : 0]
+                [arithmetic.element_size - 1](floats, area, scales, arithmetic, out);
+}
+
+bool sanitize(Rows floats, Area area, std::int32_t limit, float* dense) {
+  I32 peak = {};
+  for (Index row = 0; row < area.rows; ++row) {
+    cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+      const I32 bits = load_lanes<std::int32_t>(floats.data + row * floats.pitch, at, lanes);
+      const I32 magnitude = bits & kMagnitude;
+      peak = greater(peak, magnitude);
+      const I32 number = magnitude < limit ? bits : (bits & INT32_MIN) | kInfinity;
+      store_lanes(dense + row * area.cols, at, magnitude > kInfinity ? I32{} : number, lanes);
+    });
+  }
+  return greatest<std::int32_t>(peak) > kInfinity;
+}
+
+// The difference of two int32 may not fit one. That of their halves is exact, so this rounds once.
+TDQ_INLINE F32 wide_difference(I32 a, I32 b) {
+  return to_float((a >> 16) - (b >> 16)) * 65536.0F + to_float((a & 0xFFFF) - (b & 0xFFFF));
+}
+
+template <class In>
+void dequantize_as(Rows integers, Area area, const TileScales& scales, OutRows out) {
+  struct Step {
+    F32 scale;
+    I32 zero_point;
+  };
+  const auto prepare = [](F32 scale, I32 zero_point)
+                           TDQ_INLINE_LAMBDA { return Step{scale, zero_point}; };
+  with_scales(area, scales, prepare,
+              [&](const Step& step, Index row, Index at, auto lanes) TDQ_INLINE_LAMBDA {
+                const Vector<In> stored =
+                    load_lanes<In>(integers.data + row * integers.pitch, at, lanes);
+                F32 difference;
+                if constexpr (sizeof(In) == 4) {
+                  difference = wide_difference(stored, step.zero_point);
+                } else {
+                  difference = to_float(extend<In>(stored) - step.zero_point);
+                }
+                store_lanes(out.data + row * out.pitch, at, difference * step.scale, lanes);
+              });
+}
+
+void dequantize(DType dtype, Rows integers, Area area, const TileScales& scales, OutRows out) {
+  switch (dtype) {
+    case DType::int8: return dequantize_as<std::int8_t>(integers, area, scales, out);
+    case DType::uint8: return dequantize_as<std::uint8_t>(integers, area, scales, out);
+    case DType::int16: return dequantize_as<std::int16_t>(integers, area, scales, out);
+    case DType::uint16: return dequantize_as<std::uint16_t>(integers, area, scales, out);
+    default: return dequantize_as<std::int32_t>(integers, area, scales, out);
+  }
+}
+
+}  // namespace
+}  // namespace tdq::detail

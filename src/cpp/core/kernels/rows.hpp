@@ -1,0 +1,104 @@
+// Copies rows whose elements are adjacent on both sides, and writes their padding.
+#pragma once
+
+#include "core/kernels/simd.hpp"
+
+namespace tdq::detail {
+namespace {
+
+constexpr Index kLibraryBytes = 512;  // from here memcpy and memset are worth their call
+
+TDQ_INLINE void fill_short(Byte* target, Index bytes, Bytes16 pattern) {
+  Index at = 0;
+  for (; at + 16 <= bytes; at += 16) store(target + at, pattern);
+  if (at < bytes) store_first(target + at, pattern, bytes - at);
+}
+
+void fill(Byte* target, Index bytes, const Byte* pattern) {
+  if (bytes >= kLibraryBytes && __builtin_memcmp(pattern, pattern + 1, 15) == 0) {
+    __builtin_memset(target, pattern[0], static_cast<std::size_t>(bytes));
+  } else {
+    fill_short(target, bytes, load<Bytes16>(pattern));
+  }
+}
+
+// Reads a short row as a whole vector wherever that stays inside the area being moved.
+struct ShortReader {
+  const Byte* end;
+  Index bytes;
+
+  TDQ_INLINE Bytes16 read(const Byte* from) const {
+    return end - from >= 16 ? load<Bytes16>(from) : load_first<Bytes16>(from, bytes);
+  }
+};
+
+// Writes short rows in rising order. Where they touch, a whole vector spills only onto rows that
+// are still to come.
+struct ShortWriter {
+  TDQ_INLINE ShortWriter(const Move& move, Index row_bytes)
+      : end(move.target + (move.target_row == row_bytes ? move.area.rows * row_bytes : 0)),
+        bytes(row_bytes) {}
+
+  TDQ_INLINE void write(Byte* to, Bytes16 row) const {
+    end - to >= 16 ? store(to, row) : store_first(to, row, bytes);
+  }
+
+  Byte* end;
+  Index bytes;
+};
+
+void copy_short_rows(const Move move, Index bytes, Index padded) {
+  constexpr Bytes16 kPositions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const auto is_data = bits_as<Bytes16>(kPositions < static_cast<Byte>(bytes));
+  const auto pattern = load<Bytes16>(move.fill);
+  const Index reach = greater<Index>((move.area.rows - 1) * move.source_row, 0);
+  const ShortReader reader = {move.source + reach + bytes, bytes};
+  const auto each_row = [&](const auto& write) TDQ_INLINE_LAMBDA {
+    for (Index row = 0; row < move.area.rows; ++row) {
+      const Bytes16 data = reader.read(move.source + row * move.source_row);
+      write(move.target + row * move.target_row, (data & is_data) | (pattern & ~is_data));
+    }
+  };
+  if (padded < 16) {
+    const ShortWriter writer(move, padded);
+    each_row([&](Byte* to, Bytes16 row) TDQ_INLINE_LAMBDA { writer.write(to, row); });
+  } else if (padded == 16) {
+    each_row([](Byte* to, Bytes16 row) TDQ_INLINE_LAMBDA { store(to, row); });
+  } else {
+    each_row([&](Byte* to, Bytes16 row) TDQ_INLINE_LAMBDA {
+      store(to, row);
+      fill_short(to + 16, padded - 16, pattern);
+    });
+  }
+}
+
+template <class V>
+TDQ_INLINE void copy_long_rows(const Move move, Index bytes, Index padded) {
+  constexpr Index kWidth = sizeof(V);
+  const auto pattern = load<Bytes16>(move.fill);
+  for (Index row = 0; row < move.area.rows; ++row) {
+    const Byte* from = move.source + row * move.source_row;
+    Byte* to = move.target + row * move.target_row;
+    // The padding goes first and from its end, since its last vector may reach into the data.
+    for (Index end = padded; end > bytes; end -= 16) store(to + end - 16, pattern);
+    if (bytes >= kLibraryBytes) {
+      __builtin_memcpy(to, from, static_cast<std::size_t>(bytes));
+      continue;
+    }
+    for (Index at = 0; at < bytes; at += kWidth) {
+      const Index start = lesser(at, bytes - kWidth);
+      store(to + start, load<V>(from + start));
+    }
+  }
+}
+
+void copy_rows(const Move& move) {
+  const Index bytes = move.area.cols * move.element_size;
+  const Index padded = bytes + move.padding * move.element_size;
+  if (bytes <= 16) return copy_short_rows(move, bytes, padded);
+  if (bytes < Index{sizeof(I32)}) return copy_long_rows<Bytes16>(move, bytes, padded);
+  copy_long_rows<I32>(move, bytes, padded);
+}
+
+}  // namespace
+}  // namespace tdq::detail

@@ -1,0 +1,60 @@
+#include "core/checks.hpp"
+#include "core/staging.hpp"
+#include "tdq/layout.hpp"
+
+namespace tdq {
+namespace {
+
+using namespace detail;
+
+void copy_tiles(const Walk& plan, const void* source, const Geometry& geometry, Buffer out,
+                Executor& executor) {
+  walk(plan, executor, [&](Tiles& tiles) {
+    while (const Tile* tile = tiles.next()) {
+      kernels().move({static_cast<const Byte*>(source) + tile->offset[kSource],
+                      tile->rows.stride[kSource],
+                      tile->cols.stride[kSource],
+                      static_cast<Byte*>(out.data) + tile->offset[kTarget],
+                      tile->rows.stride[kTarget],
+                      tile->cols.stride[kTarget],
+                      {tile->rows.extent, tile->cols.extent},
+                      geometry.element_size,
+                      tile->padding,
+                      geometry.fill.bytes});
+    }
+  });
+}
+
+}  // namespace
+
+Status measure(const Layout& layout, const Shape& shape, DType dtype, Extent& extent) {
+  Geometry geometry;
+  return resolve(layout, shape, dtype, geometry, &extent);
+}
+
+Status pack(const View& tensor, const Layout& layout, Buffer out, Executor& executor) {
+  TDQ_TRY(check_view(tensor));
+  Geometry geometry;
+  TDQ_TRY(resolve(layout, tensor.shape, tensor.dtype, geometry));
+  TDQ_TRY(check_output(out, geometry.bytes, tensor.dtype, tensor.shape, span_of(tensor)));
+  Mapping source;
+  map_strides(tensor, source);
+  fill_gaps(geometry, tensor.shape, static_cast<Byte*>(out.data));
+  copy_tiles({tensor.shape, {&source, &geometry.mapping, nullptr}, geometry.row_padding},
+             tensor.data, geometry, out, executor);
+  return {};
+}
+
+Status unpack(ConstBuffer buffer, const Layout& layout, const Shape& shape, DType dtype, Buffer out,
+              Executor& executor) {
+  Geometry geometry;
+  TDQ_TRY(resolve(layout, shape, dtype, geometry));
+  TDQ_TRY(check_size("the buffer", buffer, geometry.bytes, dtype, shape));
+  TDQ_TRY(check_output(out, shape.count() * size_of(dtype), dtype, shape, buffer));
+  Mapping dense;
+  map_dense(shape, size_of(dtype), dense);
+  copy_tiles({shape, {&geometry.mapping, &dense, nullptr}}, buffer.data, geometry, out, executor);
+  return {};
+}
+
+}  // namespace tdq

@@ -1,0 +1,175 @@
+#include "tdq/quantize.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "core/bounds.hpp"
+#include "core/checks.hpp"
+#include "core/float_mode.hpp"
+#include "core/nonfinite.hpp"
+#include "core/staging.hpp"
+
+namespace tdq {
+namespace {
+
+using namespace detail;
+
+class Quantizer {
+ public:
+  Quantizer(const View& tensor, const Scheme& scheme, Buffer out, Scales scales)
+      : tensor_(tensor), scheme_(scheme), out_(out), scales_(scales) {}
+
+  Status prepare(const Layout& layout) {
+    TDQ_TRY(check_float_view(tensor_));
+    TDQ_TRY(map_scales(scheme_, tensor_.shape, scales_.scale, scales_.count, map));
+    TDQ_TRY(scheme_.packed ? resolve_packed(layout, tensor_.shape, scheme_.is_signed, geometry_)
+                           : resolve(layout, tensor_.shape, scheme_.dtype(), geometry_));
+    const Index bytes = scheme_.packed ? ceil_div(geometry_.bytes, 2) : geometry_.bytes;
+    TDQ_TRY(check_output(out_, bytes, scheme_.dtype(), tensor_.shape, span_of(tensor_)));
+    map_strides(tensor_, source_);
+    arithmetic = arithmetic_of(scheme_);
+    return {};
+  }
+
+  void write_padding() const {
+    auto* const target = static_cast<Byte*>(out_.data);
+    if (!scheme_.packed) return fill_gaps(geometry_, tensor_.shape, target);
+    if (geometry_.is_padded)
+      kernels().fill(target, ceil_div(geometry_.bytes, 2), geometry_.fill.bytes);
+    if (geometry_.bytes % 2 != 0) target[geometry_.bytes / 2] = geometry_.fill.bytes[0] & 0x0F;
+  }
+
+  void write(Slab slab, Direction direction, Executor& executor) {
+    walk({tensor_.shape,
+          {&source_, &geometry_.mapping, &map.mapping},
+          geometry_.row_padding,
+          slab,
+          direction},
+         executor, [this](Tiles& tiles) { write_tiles(tiles); });
+  }
+
+  bool saw_nan() const { return saw_nan_.load(); }
+
+  ScaleMap map;
+  Arithmetic arithmetic;
+
+ private:
+  void write_tiles(Tiles& tiles) {
+    const Kernels& kernel = kernels();
+    const std::int32_t limit = infinite_from(tensor_.dtype, scheme_.nonfinite);
+    const int size = arithmetic.element_size;
+    auto* const target = static_cast<Byte*>(out_.data);
+    FloatReader reader(tensor_);
+    TileBuffer<2> staged;
+    while (const Tile* tile = tiles.next()) {
+      const Turned turned(*tile, kSource);
+      const Area area = turned.area();
+      const Rows floats = reader.read(turned);
+      const TileScales scales =
+          scales_of(*tile, turned.steps(), scales_, scheme_.default_zero_point());
+      const OutRows integers = scheme_.packed ? OutRows{staged.bytes, area.cols}
+                                              : place_tile(turned, target, size, staged.bytes);
+      if (kernel.quantize(floats, area, scales, arithmetic, integers) >= limit) {
+        if (kernel.sanitize(floats, area, limit, reader.scratch()))
+          saw_nan_.store(true, std::memory_order_relaxed);
+        kernel.quantize({reinterpret_cast<Byte*>(reader.scratch()), area.cols * 4}, area, scales,
+                        arithmetic, integers);
+      }
+      if (scheme_.packed) {
+        write_nibbles(turned, staged.bytes, target);
+      } else if (integers.data == staged.bytes) {
+        write_tile(turned, staged.bytes, size, geometry_.fill, target);
+      }
+    }
+  }
+
+  const View& tensor_;
+  const Scheme& scheme_;
+  Buffer out_;
+  Scales scales_;
+  Mapping source_;
+  Geometry geometry_;
+  std::atomic<bool> saw_nan_{false};
+};
+
+void derive_from(const Range& range, const Scheme& scheme, float& scale, std::int32_t& zero_point) {
+  const StandardFloatMode mode;
+  const float below = std::max(0.0F, -range.min);
+  scale = std::max(scheme.symmetric ? below : 0.0F, range.max);
+  std::memcpy(&zero_point, &below, sizeof below);
+  kernels().derive({&scale, &zero_point}, 1, arithmetic_of(scheme));
+  if (scheme.symmetric) zero_point = scheme.default_zero_point();
+}
+
+}  // namespace
+
+Status measure(const Layout& layout, const Shape& shape, const Scheme& scheme, Extent& extent) {
+  TDQ_TRY(scheme.check());
+  if (!scheme.packed) return measure(layout, shape, scheme.dtype(), extent);
+  Geometry geometry;
+  TDQ_TRY(resolve_packed(layout, shape, scheme.is_signed, geometry));
+  extent = {{}, false, ceil_div(geometry.bytes, 2)};
+  return {};
+}
+
+Status derive_scale(const Range& range, const Scheme& scheme, float& scale,
+                    std::int32_t& zero_point) {
+  TDQ_TRY(scheme.check());
+  derive_from(range, scheme, scale, zero_point);
+  return {};
+}
+
+Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, Buffer out,
+                ScalesOut derived, Executor& executor) {
+  const Bounds bounds = {derived.scale, scheme.symmetric ? nullptr : derived.zero_point};
+  Quantizer quantizer(tensor, scheme, out, {bounds.above, bounds.below, derived.count});
+  TDQ_TRY(quantizer.prepare(layout));
+  if (!scheme.symmetric && derived.zero_point == nullptr && derived.count > 0) {
+    return Status::error(Code::bad_argument, "an asymmetric scheme needs room for its zero points");
+  }
+  const bool raises = scheme.nonfinite == NonFinite::raise;
+  if (!scheme.axis) {
+    Range range;
+    TDQ_TRY(range.update(tensor, scheme.nonfinite, executor));
+    if (raises && range.nans + range.positive_infinities + range.negative_infinities > 0) {
+      return report_nonfinite(tensor, true, executor);
+    }
+    std::int32_t unwanted = 0;
+    derive_from(range, scheme, *derived.scale,
+                derived.zero_point != nullptr ? *derived.zero_point : unwanted);
+    quantizer.write_padding();
+    quantizer.write({}, Direction::backwards, executor);
+    return {};
+  }
+  quantizer.write_padding();
+  const auto finish_slab = [&](const Bounded& done) {
+    const StandardFloatMode mode;
+    for (Index run = 0; run < done.runs; ++run) {
+      const Index first = done.first + run * done.pitch;
+      kernels().derive(
+          {bounds.above + first, bounds.below != nullptr ? bounds.below + first : nullptr},
+          done.count, quantizer.arithmetic);
+      if (scheme.symmetric && derived.zero_point != nullptr) {
+        std::fill_n(derived.zero_point + first, done.count, scheme.default_zero_point());
+      }
+    }
+    quantizer.write(done.slab, Direction::backwards, done.executor);
+  };
+  const bool saw_nonfinite =
+      find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor, finish_slab);
+  return raises && saw_nonfinite ? report_nonfinite(tensor, true, executor) : Status();
+}
+
+Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, Buffer out,
+                Scales given, Executor& executor) {
+  Quantizer quantizer(tensor, scheme, out, given);
+  TDQ_TRY(quantizer.prepare(layout));
+  TDQ_TRY(check_scales(given, scheme.rounding.reciprocal, scheme.lowest(), scheme.highest()));
+  quantizer.write_padding();
+  quantizer.write({}, Direction::forwards, executor);
+  const bool fails = quantizer.saw_nan() && scheme.nonfinite == NonFinite::raise;
+  return fails ? report_nonfinite(tensor, false, executor) : Status();
+}
+
+}  // namespace tdq

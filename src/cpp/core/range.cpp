@@ -1,0 +1,63 @@
+#include "tdq/range.hpp"
+
+#include <algorithm>
+
+#include "core/bounds.hpp"
+#include "core/checks.hpp"
+#include "core/nonfinite.hpp"
+#include "core/spin_lock.hpp"
+#include "core/staging.hpp"
+
+namespace tdq {
+
+using namespace detail;
+
+Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor) {
+  TDQ_TRY(check_float_view(chunk));
+  Mapping source;
+  map_strides(chunk, source);
+  const std::int32_t limit = infinite_from(chunk.dtype, nonfinite);
+  SpinLock lock;
+  walk({chunk.shape, {&source, nullptr, nullptr}}, executor, [&](Tiles& tiles) {
+    FloatReader reader(chunk);
+    Range own;
+    while (const Tile* tile = tiles.next()) {
+      const Turned turned(*tile, kSource);
+      const Summary found = kernels().summarize(reader.read(turned), turned.area(), limit);
+      own.merge(
+          {found.min, found.max, found.nans, found.positive_infinities, found.negative_infinities});
+    }
+    lock.with([&] { merge(own); });
+  });
+  return {};
+}
+
+void Range::merge(const Range& other) {
+  // Adding zero drops the sign of a zero, which would depend on the order of merging.
+  min = std::min(min, other.min) + 0.0F;
+  max = std::max(max, other.max) + 0.0F;
+  nans += other.nans;
+  positive_infinities += other.positive_infinities;
+  negative_infinities += other.negative_infinities;
+}
+
+float Range::absmax() const { return has_finite() ? std::max(0.0F - min, max) : 0.0F; }
+
+Status absmax(const View& tensor, std::optional<int> axis, Buffer out, NonFinite nonfinite,
+              Executor& executor) {
+  TDQ_TRY(check_float_view(tensor));
+  Scheme scheme;
+  scheme.axis = axis;
+  Shape kept;
+  TDQ_TRY(scheme.scale_shape(tensor.shape, kept));
+  TDQ_TRY(check_output(out, kept.count() * 4, DType::float32, kept, span_of(tensor)));
+  ScaleMap map;
+  TDQ_TRY(map_scales(scheme, tensor.shape, out.data, kept.count(), map));
+  const bool saw_nonfinite =
+      find_bounds(tensor, map, nonfinite, {static_cast<float*>(out.data), nullptr}, executor,
+                  [](const Bounded& /*slab*/) {});
+  return saw_nonfinite && nonfinite == NonFinite::raise ? report_nonfinite(tensor, true, executor)
+                                                        : Status();
+}
+
+}  // namespace tdq

@@ -1,0 +1,133 @@
+// Cuts a tensor into boxes, and a box's tiles into tasks.
+#include "core/walk.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/float_mode.hpp"
+#include "core/grid.hpp"
+
+namespace tdq::detail {
+namespace {
+
+constexpr Index kTaskElements = Index{1} << 16;
+
+class Walker {
+ public:
+  Walker(const Walk& plan, Executor& executor, Callback<Tiles&> task)
+      : plan_(plan), executor_(executor), task_(task) {
+    if (plan.row_padding.axis < 0 && plan.row_padding.capacity > 1) {
+      box_.dims[box_.rank++] = {1, {}};
+      box_.padding = plan.row_padding.capacity - 1;
+    }
+  }
+
+  // An axis repeats itself with the period of its blocks. Each run between two block boundaries of
+  // the first period, with its repeats, gives two linear dims.
+  void cut(int axis) {  // NOLINT(misc-no-recursion): kMaxRank deep
+    if (axis == plan_.shape.rank()) return run_box();
+    const bool is_slab = axis == plan_.slab.axis;
+    const Index begin = is_slab ? plan_.slab.begin : 0;
+    const Index end = is_slab ? plan_.slab.end : plan_.shape[axis];
+    const Index period = period_of(axis, end - begin);
+    if (period == 0) return add_run(axis, begin, end - begin, 1, 0);
+    for (Index start = begin; start < begin + period;) {
+      const Index stop = std::min(next_boundary(axis, start), begin + period);
+      const Index length = stop - start;
+      Index repeats = (end - stop) / period + 1;
+      if (padding_after(axis, stop + (repeats - 1) * period) != padding_after(axis, stop))
+        --repeats;
+      add_run(axis, start, length, repeats, period);
+      const Index rest = start + repeats * period;
+      if (rest < end) add_run(axis, rest, std::min(length, end - rest), 1, 0);
+      start = stop;
+    }
+  }
+
+ private:
+  // 0 if no operand cuts the axis.
+  Index period_of(int axis, Index extent) const {
+    Index period = 0;
+    for (const Mapping* mapping : plan_.mappings) {
+      const Index block = mapping != nullptr ? mapping->axes[axis].block : 0;
+      if (block == 0) continue;
+      period = period == 0 ? block : capped_product(period / std::gcd(period, block), block);
+    }
+    return std::min(period, extent);
+  }
+
+  Index next_boundary(int axis, Index index) const {
+    Index boundary = kTooLarge;
+    for (const Mapping* mapping : plan_.mappings) {
+      const Index block = mapping != nullptr ? mapping->axes[axis].block : 0;
+      if (block != 0) boundary = std::min(boundary, (index / block + 1) * block);
+    }
+    return boundary;
+  }
+
+  // The padding that follows index `stop - 1` of the axis in the target.
+  Index padding_after(int axis, Index stop) const {
+    if (axis != plan_.row_padding.axis) return 0;
+    const Index block = plan_.mappings[kTarget]->axes[axis].block;
+    const Index in_row = block == 0 ? stop : (stop - 1) % block + 1;
+    return stop == plan_.shape[axis] || in_row == block ? plan_.row_padding.capacity - in_row : 0;
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void add_run(int axis, Index start, Index length, Index repeats, Index period) {
+    const int rank = box_.rank;
+    Dim& run = box_.dims[rank];
+    Dim& repeat = box_.dims[rank + 1];
+    run = {length, {}};
+    repeat = {repeats, {}};
+    Index offset[kOperands] = {};
+    for (int operand = 0; operand < kOperands; ++operand) {
+      if (plan_.mappings[operand] == nullptr) continue;
+      const AxisMap& map = plan_.mappings[operand]->axes[axis];
+      offset[operand] = map.offset(start);
+      box_.offset[operand] += offset[operand];
+      run.stride[operand] = map.inner;
+      if (repeats > 1) repeat.stride[operand] = map.offset(period);
+    }
+    if (axis == plan_.row_padding.axis) {
+      box_.padding = padding_after(axis, start + length);
+      box_.padded_dim = rank;
+    }
+    box_.rank += repeats > 1 ? 2 : 1;
+    cut(axis + 1);
+    box_.rank = rank;
+    for (int operand = 0; operand < kOperands; ++operand) box_.offset[operand] -= offset[operand];
+  }
+
+  void run_box() const {
+    const Grid grid(box_, plan_.mappings[kTarget] != nullptr ? kTarget : kSource);
+    const Index tile_elements = grid.first.count();
+    const auto run_tiles = [&](Index first, Index count) {
+      const StandardFloatMode mode;
+      Tiles tiles(grid, first, count);
+      task_(tiles);
+      executor_.advance(count * tile_elements);
+    };
+    const Index weight =
+        tile_elements + grid.first.rows.extent * std::min<Index>(box_.padding, 64) / 4;
+    if (grid.tile_count * weight < kParallelElements) return run_tiles(0, grid.tile_count);
+    const Index per_task = ceil_div(kTaskElements, weight);
+    const auto run_task = [&](Index task) {
+      run_tiles(task * per_task, std::min(per_task, grid.tile_count - task * per_task));
+    };
+    executor_.run(ceil_div(grid.tile_count, per_task), run_task, plan_.direction);
+  }
+
+  const Walk& plan_;
+  Executor& executor_;
+  Callback<Tiles&> task_;
+  Box box_;
+};
+
+}  // namespace
+
+void walk(const Walk& plan, Executor& executor, Callback<Tiles&> task) {
+  if (plan.shape.count() > 0) Walker(plan, executor, task).cut(0);
+}
+
+}  // namespace tdq::detail

@@ -1,0 +1,68 @@
+// The one walk over a tensor that every operation shares.
+//
+// Blocks and groups cut the tensor into boxes in which all offsets are linear. Each box is cut into
+// two-dimensional tiles that fit the L1 cache, and runs of tiles are the executor's tasks. An
+// operation only says what to do with a tile.
+#pragma once
+
+#include "core/mapping.hpp"
+#include "tdq/executor.hpp"
+
+namespace tdq::detail {
+
+inline constexpr Index kTileElements = 4096;
+// Less than this is done before another thread has woken.
+inline constexpr Index kParallelElements = Index{1} << 18;
+
+enum Operand : std::uint8_t { kSource, kTarget, kScales, kOperands };
+
+struct Dim {
+  Index extent;
+  Index stride[kOperands];
+};
+
+// The columns run along the target's innermost axis, or the source's where there is no target.
+struct Tile {
+  Index offset[kOperands];
+  Dim rows;
+  Dim cols;
+  Index padding;  // elements of padding after each row of the target
+
+  Index count() const { return rows.extent * cols.extent; }
+};
+
+// A part of a tensor: a range of one axis, and all of the others.
+struct Slab {
+  int axis = -1;
+  Index begin = 0;
+  Index end = 0;
+};
+
+struct Walk {
+  const Shape& shape;
+  const Mapping* mappings[kOperands];  // null for an operand that is absent
+  RowPadding row_padding = {};
+  Slab slab = {};
+  Direction direction = Direction::forwards;
+};
+
+struct Grid;
+
+// The tiles of one task.
+class Tiles {
+ public:
+  Tiles(const Grid& grid, Index first, Index count);
+  // Returns null after the last tile.
+  const Tile* next();
+
+ private:
+  const Grid& grid_;
+  Index remaining_;
+  Index position_[2 * kMaxRank + 2];
+  Index offset_[kOperands] = {};
+  Tile tile_;
+};
+
+void walk(const Walk& plan, Executor& executor, Callback<Tiles&> task);
+
+}  // namespace tdq::detail

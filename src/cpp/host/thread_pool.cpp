@@ -1,0 +1,237 @@
+// A small pool for short jobs.
+//
+// The caller works too, and never waits for a worker to wake. Each thread starts on its own share
+// of the tasks, so that two passes over a tensor meet the same cache, and then helps with the
+// others'.
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <thread>
+
+#include "tdq/executor.hpp"
+#include "tdq/isa.hpp"
+#include "tdq/threads.hpp"
+
+namespace tdq {
+namespace {
+
+constexpr int kDefaultThreadLimit = 16;  // memory is saturated well before this
+// Long enough to bridge the calls of a loop, since waking costs as much as a 1 MiB tensor.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+template <class Condition>
+bool spin_until(const Condition& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    relax();
+  }
+  return true;
+}
+
+class Pool {
+ public:
+  // Returns false if the pool is taken, by another thread or by the task that is calling.
+  bool try_run(int threads, Index count, Callback<Index> task, Direction direction) {
+    if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
+    hire(threads - 1);
+    job_ = {&task, count, std::min(threads, workers_ + 1), direction};
+    for (int share = 0; share < job_.shares; ++share)
+      claimed_[share].count.store(0, std::memory_order_relaxed);
+    open_job_.store(++jobs_);
+    if (sleepers_.load() > 0) {
+      {
+        const std::lock_guard<std::mutex> lock(mutex_);
+      }
+      wake_.notify_all();
+    }
+    work(0);
+    open_job_.store(0);
+    const auto is_done = [this] { return working_.load() == 0; };
+    if (!spin_until(is_done)) {
+      std::unique_lock<std::mutex> lock(mutex_);
+      caller_waits_.store(true);
+      done_.wait(lock, is_done);
+      caller_waits_.store(false);
+    }
+    is_taken_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  struct Job {
+    const Callback<Index>* task;
+    Index count;
+    int shares;
+    Direction direction;
+  };
+  struct alignas(128) Counter {
+    std::atomic<Index> count;
+  };
+
+  // A thread that the system refuses is simply done without.
+  void hire(int wanted) {
+    if (workers_ >= wanted) return;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, std::size_t{1} << 20);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const auto start = [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); };
+    for (pthread_t thread;
+         workers_ < wanted && pthread_create(&thread, &attributes, start, this) == 0;)
+      ++workers_;
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  [[noreturn]] void serve() {
+    const int own_share = ++started_;
+    for (std::uint64_t served = 0;;) {
+      std::uint64_t job = 0;
+      const auto has_job = [&] {
+        job = open_job_.load();
+        return job > served;
+      };
+      while (!spin_until(has_job)) {
+        // A worker that wakes too late for one job spins again, to be in time for the next.
+        std::unique_lock<std::mutex> lock(mutex_);
+        ++sleepers_;
+        if (!has_job()) wake_.wait(lock);
+        --sleepers_;
+      }
+      served = job;
+      ++working_;
+      if (open_job_.load() == job && own_share < job_.shares) work(own_share);
+      if (--working_ == 0 && caller_waits_.load()) {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        done_.notify_one();
+      }
+    }
+  }
+
+  void work(int own_share) {
+    for (int i = 0; i < job_.shares; ++i) {
+      const int share = (own_share + i) % job_.shares;
+      const Index begin = job_.count * share / job_.shares;
+      const Index end = job_.count * (share + 1) / job_.shares;
+      for (;;) {
+        const Index taken = claimed_[share].count.fetch_add(1, std::memory_order_relaxed);
+        if (taken >= end - begin) break;
+        (*job_.task)(job_.direction == Direction::forwards ? begin + taken : end - 1 - taken);
+      }
+    }
+  }
+
+  std::atomic<bool> is_taken_{false};
+  int workers_ = 0;
+  std::uint64_t jobs_ = 0;
+  Job job_ = {};
+  std::atomic<int> started_{0};
+  std::atomic<std::uint64_t> open_job_{0};  // 0 once workers may no longer join
+  std::atomic<int> working_{0};
+  std::atomic<int> sleepers_{0};
+  std::atomic<bool> caller_waits_{false};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::condition_variable done_;
+  Counter claimed_[kMaxThreads] = {};
+};
+
+// Never destroyed, since its workers outlive main(). The child of a fork has none, so it starts
+// anew.
+Pool& pool() {
+  static Pool* current = [] {
+    pthread_atfork(nullptr, nullptr, [] { current = new Pool; });
+    return new Pool;
+  }();
+  return *current;
+}
+
+int count_cores() {
+#if defined(__linux__)
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
+}
+
+// 0 if the variable is not set, and -1 if it is not a count.
+int threads_from_environment() {
+  const char* text = std::getenv("TDQ_NUM_THREADS");
+  if (text == nullptr || *text == '\0') return 0;
+  int count = 0;
+  const char* end = text + std::strlen(text);
+  return std::from_chars(text, end, count).ptr == end && count >= 1 && count <= kMaxThreads ? count
+                                                                                            : -1;
+}
+
+std::atomic<int>& thread_count() {
+  static std::atomic<int> count{threads_from_environment() > 0
+                                    ? threads_from_environment()
+                                    : std::min(count_cores(), kDefaultThreadLimit)};
+  return count;
+}
+
+class PoolExecutor final : public Executor {
+ public:
+  void run(Index count, Callback<Index> task, Direction direction) override {
+    const auto threads = static_cast<int>(std::min<Index>(num_threads(), count));
+    if (threads < 2 || !pool().try_run(threads, count, task, direction))
+      Executor::run(count, task, direction);
+  }
+};
+
+}  // namespace
+
+Executor& default_executor() {
+  static PoolExecutor executor;
+  return executor;
+}
+
+int num_threads() { return thread_count().load(std::memory_order_relaxed); }
+
+Status set_num_threads(int count) {
+  if (count < 1 || count > kMaxThreads) {
+    return Status::error(Code::bad_argument, "the thread count is %d, but must be from 1 to %d",
+                         count, kMaxThreads);
+  }
+  thread_count().store(count, std::memory_order_relaxed);
+  return {};
+}
+
+Status check_environment() {
+  if (threads_from_environment() < 0) {
+    return Status::error(Code::bad_argument,
+                         "TDQ_NUM_THREADS is '%.40s', but must be a number from 1 to %d",
+                         std::getenv("TDQ_NUM_THREADS"), kMaxThreads);
+  }
+  const char* wanted = std::getenv("TDQ_ISA");
+  for (int i = 0; wanted != nullptr && i < isa_count(); ++i) {
+    if (std::strcmp(wanted, isa_name(i)) == 0) return {};
+  }
+  // No target has this name, so set_isa changes nothing, and lists the names that there are.
+  return wanted != nullptr && *wanted != '\0' ? set_isa(wanted) : Status();
+}
+
+}  // namespace tdq

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tdq {
+
+enum class Code : std::uint8_t { ok, bad_argument, bad_dtype, not_finite, system };
+
+// The result of every call that can fail. It holds its message, so nothing is allocated or thrown.
+class [[nodiscard]] Status {
+ public:
+  Status() { message_[0] = '\0'; }
+
+  [[gnu::format(printf, 2, 3), gnu::cold]] static Status error(Code code, const char* format, ...);
+  // A failed system call: the message is the path that it failed on.
+  [[gnu::cold]] static Status system_error(int error_number, const char* path);
+
+  bool ok() const { return code_ == Code::ok; }
+  Code code() const { return code_; }
+  int error_number() const { return error_number_; }
+  const char* message() const { return message_; }
+
+ private:
+  Code code_ = Code::ok;
+  int error_number_ = 0;
+  char message_[376];
+};
+
+}  // namespace tdq
+
+#define TDQ_TRY(expression)                                            \
+  do {                                                                 \
+    if (::tdq::Status tdq_status_ = (expression); !tdq_status_.ok()) { \
+      return tdq_status_;                                              \
+    }                                                                  \
+  } while (false)

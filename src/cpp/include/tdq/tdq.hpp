@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tdq/image.hpp"
+#include "tdq/isa.hpp"
+#include "tdq/layout.hpp"
+#include "tdq/quantize.hpp"
+#include "tdq/range.hpp"
+
+#ifndef TDQ_BARE_METAL
+#include "tdq/file.hpp"
+#include "tdq/text.hpp"
+#include "tdq/threads.hpp"
+#endif

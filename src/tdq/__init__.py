@@ -1,0 +1,81 @@
+"""Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tdq._core import active_isa, isas, num_threads, set_isa, set_num_threads
+from tdq.arrays.images import nv12_to_yuv444, yuv444_to_nv12
+from tdq.arrays.layout import Layout, pack, unpack
+from tdq.arrays.quantize import Quantized, absmax, dequantize, quantize
+from tdq.arrays.scheme import Rounding, Scheme
+
+if TYPE_CHECKING:
+    from tdq.api.batch import dump_batch
+    from tdq.api.dump import dump, record
+    from tdq.capture.torch.weights import load_weights
+    from tdq.graphs.export import to_onnx
+    from tdq.store.entry import Entry
+    from tdq.store.errors import DumpError
+    from tdq.store.reader import Dump, load
+    from tdq.store.text import TextFormat, read_text, write_text
+
+__version__ = "0.1.0"
+__all__ = [
+    "Dump",
+    "DumpError",
+    "Entry",
+    "Layout",
+    "Quantized",
+    "Rounding",
+    "Scheme",
+    "TextFormat",
+    "absmax",
+    "active_isa",
+    "dequantize",
+    "dump",
+    "dump_batch",
+    "isas",
+    "load",
+    "load_weights",
+    "num_threads",
+    "nv12_to_yuv444",
+    "pack",
+    "quantize",
+    "read_text",
+    "record",
+    "set_isa",
+    "set_num_threads",
+    "to_onnx",
+    "unpack",
+    "write_text",
+    "yuv444_to_nv12",
+]
+
+# Imported on first use, so that a program that only quantizes starts at once.
+_HOMES = {
+    "dump_batch": "api.batch",
+    "dump": "api.dump",
+    "record": "api.dump",
+    "load_weights": "capture.torch.weights",
+    "to_onnx": "graphs.export",
+    "Entry": "store.entry",
+    "DumpError": "store.errors",
+    "Dump": "store.reader",
+    "load": "store.reader",
+    "TextFormat": "store.text",
+    "read_text": "store.text",
+    "write_text": "store.text",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tdq' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"tdq.{_HOMES[name]}"), name)
+        return globals()[name]

@@ -1,0 +1,1 @@
+"""Work on single tensors: quantizing, layouts, images and text."""

@@ -1,0 +1,214 @@
+"""Reals to integers, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tdq import _core
+from tdq.arrays.convert import Array, as_array, as_floats, as_output, dtype_named
+from tdq.arrays.layout import Layout, contiguous, native_layout
+from tdq.arrays.scheme import NonFinite, Rounding, Scheme, saturates
+from tdq.arrays.value import extents, small
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+class Quantized:
+    """Integers with their scales (float32) and zero points (int32).
+
+    `data` is in `layout`, and `shape` is the logical one. `np.asarray(q)` is `q.data`.
+    """
+
+    __slots__ = ("data", "layout", "scale", "scheme", "shape", "zero_point")
+
+    def __init__(
+        self,
+        data: Array,
+        scale: Any,
+        zero_point: Any,
+        scheme: Scheme,
+        shape: tuple[int, ...],
+        layout: Layout | None = None,
+    ) -> None:
+        self.data = data
+        self.scale = scale
+        self.zero_point = zero_point
+        self.scheme = scheme
+        self.shape = shape
+        self.layout = layout
+
+    def dequantize(self, *, out: Any = None) -> Array:
+        """float32 in the logical shape, without padding."""
+        scheme = self.scheme
+        is_bytes = self.data.dtype == np.uint8
+        dtype = scheme._native.dtype if is_bytes else self.data.dtype
+        return _dequantize(
+            self.data, dtype, scheme, self.scale, self.zero_point, self.layout, self.shape, out
+        )
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is None:
+            return np.asarray(self.data, dtype)
+        return np.array(self.data, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        scales = f"scale={self.scale!s}, zero_point={self.zero_point}"
+        if np.ndim(self.scale):
+            scales = f"scales of shape {self.scale.shape}"
+        return f"Quantized({self.data.dtype} {self.data.shape}, {scales})"
+
+
+def quantize(
+    x: Any,
+    bits: int | Scheme = 8,
+    *,
+    axis: int | None = None,
+    group_size: int | None = None,
+    signed: bool = True,
+    symmetric: bool = True,
+    power_of_two: bool = False,
+    packed: bool = False,
+    rounding: Rounding | str = "half_even",
+    nonfinite: NonFinite = "raise",
+    scale: Any = None,
+    zero_point: Any = None,
+    layout: Layout | None = None,
+    out: Any = None,
+) -> Quantized:
+    """Round and saturate a float tensor to integers, in one step with any `layout`.
+
+    The options up to `nonfinite` are the fields of a `Scheme`, which may stand in place of `bits`.
+    Without `scale`, scales and zero points are derived from the values.
+    """
+    scheme = _scheme_of(
+        bits, axis, group_size, signed, symmetric, power_of_two, packed, rounding, nonfinite
+    )
+    array = x if type(x) is np.ndarray and x.dtype.isnative else as_floats(x)
+    native = scheme._native
+    where = None if layout is None else native_layout(layout)
+    target = None if out is None else as_output(out)
+    if scale is not None:
+        scale, given = _given_scales(scale, zero_point, native.scale_shape(array.shape))
+        data = _core.quantize_given(array, native, where, target, scale, given)
+        zero_point = _zero_points(scheme, scale.shape) if given is None else given
+        return Quantized(data, scale.copy()[()], zero_point.copy()[()], scheme, array.shape, layout)
+    if zero_point is not None:
+        raise ValueError("zero_point is given without a scale: give both, or neither")
+    if scheme.axis is None:
+        data, scale, zero_point = _core.quantize_per_tensor(array, native, where, target)
+    else:
+        scale = np.empty(native.scale_shape(array.shape), np.float32)
+        zero_point = _zero_points(scheme, scale.shape)
+        room = None if scheme.symmetric else zero_point
+        data = _core.quantize_deriving(array, native, where, target, scale, room)
+    return Quantized(data, scale, zero_point, scheme, array.shape, layout)
+
+
+def dequantize(
+    data: Any,
+    scale: Any,
+    zero_point: Any = 0,
+    *,
+    axis: int | None = None,
+    group_size: int | None = None,
+    layout: Layout | None = None,
+    shape: Sequence[int] | None = None,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """`(data - zero_point) * scale` as float32, from int8, uint8, int16, uint16 or int32.
+
+    Data in a `layout` needs the logical `shape`. So do plain bytes, whose `dtype` says what they
+    hold: one of those above, or "int4" or "uint4" for packed values.
+    """
+    array = as_array(data)
+    is_packed = isinstance(dtype, str) and dtype in ("int4", "uint4")
+    if is_packed:
+        stored = np.dtype(np.int8 if dtype == "int4" else np.uint8)
+    else:
+        stored = array.dtype if dtype is None else dtype_named(dtype)
+    if array.dtype not in (stored, np.uint8):
+        raise TypeError(f"the data is {array.dtype}, but must be {stored} or plain bytes")
+    if shape is None and (layout is not None or is_packed or stored != array.dtype):
+        raise ValueError(
+            "data that is laid out, packed or plain bytes needs shape=, the logical one"
+        )
+    scheme = _scheme_of(4, axis, group_size, True, True, False, is_packed, "half_even", "raise")
+    logical = array.shape if shape is None else extents(shape)
+    return _dequantize(array, stored, scheme, scale, zero_point, layout, logical, out)
+
+
+def absmax(x: Any, axis: int | None = None, *, nonfinite: NonFinite = "raise") -> Any:
+    """The largest magnitude as a float32: of the tensor, or of each index of `axis`."""
+    return _core.absmax(as_floats(x), small("axis", axis), saturates(nonfinite))[()]
+
+
+@lru_cache(maxsize=256, typed=True)
+def _scheme_of(bits: int | Scheme, *values: Any) -> Scheme:
+    fields = dict(zip(list(Scheme.__dataclass_fields__)[1:], values, strict=True))
+    if not isinstance(bits, Scheme):
+        return Scheme(bits, **fields)
+    if Scheme(4, **fields) != Scheme(4):
+        raise TypeError("a Scheme already has axis, rounding and the like: set them there")
+    return bits
+
+
+def _dequantize(
+    data: Array,
+    dtype: np.dtype[Any],
+    scheme: Scheme,
+    scale: Any,
+    zero_point: Any,
+    layout: Layout | None,
+    shape: tuple[int, ...],
+    out: Any,
+) -> Array:
+    native = scheme._native
+    scale, zero_point = _given_scales(scale, zero_point, native.scale_shape(shape))
+    target = as_output(out)
+    if layout is None and not scheme.packed and (data.dtype, data.shape) == (dtype, shape):
+        return _core.dequantize(data, native, scale, zero_point, target)
+    where = native_layout(layout)
+    return _core.dequantize_buffer(
+        contiguous(data), where, shape, dtype, native, scale, zero_point, target
+    )
+
+
+def _zero_points(scheme: Scheme, shape: tuple[int, ...]) -> Array:
+    default = scheme._native.default_zero_point
+    return np.full(shape, default, np.int32) if default else np.zeros(shape, np.int32)
+
+
+def _given_scales(
+    scale: Any, zero_point: Any, shape: tuple[int, ...]
+) -> tuple[Array, Array | None]:
+    scales = as_array(scale)
+    if scales.dtype != np.float32:
+        if scales.dtype.kind in "OUSc":
+            raise TypeError(f"scale is {scale!r}, but must be real numbers")
+        with np.errstate(over="ignore"):  # the core refuses what overflows
+            scales = scales.astype(np.float32)
+    scales = _fitted("scale", scales, shape)
+    if zero_point is None:
+        return scales, None
+    given = as_array(zero_point)
+    with np.errstate(invalid="ignore"):
+        integers = given.astype(np.int32, copy=False)
+    if integers is not given and not (integers == given).all():
+        raise ValueError(f"zero_point is {zero_point!r}, but must be integers that fit the data")
+    return scales, _fitted("zero_point", integers, shape)
+
+
+def _fitted(name: str, values: Array, shape: tuple[int, ...]) -> Array:
+    """One value for all, or one for each scale."""
+    if values.shape == shape:
+        return contiguous(values)
+    if values.size == 1:
+        return np.full(shape, values.reshape(()), values.dtype)
+    needed = f"this axis needs {shape}" if shape else "there is no axis= for them to follow"
+    raise ValueError(f"{name} has the shape {values.shape}, but {needed}")

@@ -1,0 +1,105 @@
+"""Random combinations of everything, against the NumPy reference, on each instruction set."""
+
+import cases
+import ml_dtypes
+import numpy as np
+import pytest
+import reference
+from reference import assert_same
+
+import tdq
+
+SEEDS = range(8)
+CASES_PER_SEED = 100
+DTYPES = [
+    np.uint8,
+    np.int8,
+    np.int16,
+    np.float16,
+    ml_dtypes.bfloat16,
+    np.float32,
+    np.int64,
+    np.float64,
+]
+
+
+def stored(values, scheme, layout):
+    laid_out = reference.pack(values, layout)
+    return reference.nibbles(laid_out) if scheme.packed else laid_out
+
+
+def dirty(like):
+    return np.full(like.nbytes, 0xA5, np.uint8)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pack_fills_the_padding_and_unpack_undoes_it(isa, seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(CASES_PER_SEED):
+        shape = cases.shape(rng)
+        x = cases.view_of(rng, rng.integers(0, 127, shape).astype(cases.pick(rng, DTYPES)))
+        layout = cases.layout(rng, shape, x.itemsize)
+        print(x.dtype, shape, x.strides, layout)
+        expected = reference.pack(x, layout)
+        assert_same(tdq.pack(x, layout, out=dirty(expected)), expected)
+        assert_same(tdq.unpack(expected, layout, shape, x.dtype), x)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_quantize_and_dequantize_equal_the_reference(isa, seed):
+    rng = np.random.default_rng(100 + seed)
+    for _ in range(CASES_PER_SEED):
+        shape = cases.shape(rng)
+        scheme = cases.scheme(rng, len(shape))
+        values = cases.floats(rng, shape, cases.pick(rng, reference.FLOATS))
+        if scheme.nonfinite == "saturate":
+            extremes = ml_dtypes.finfo(values.dtype)
+            odd = np.array([np.nan, np.inf, -np.inf, extremes.min, extremes.max], values.dtype)
+            values.flat[rng.integers(values.size, size=5)] = odd
+        x = cases.view_of(rng, values)
+        layout = None
+        if rng.random() < 0.6:
+            layout = cases.layout(rng, shape, 1 + (scheme.bits > 8), in_bytes=not scheme.packed)
+        print(x.dtype, shape, x.strides, scheme, layout)
+
+        scale, zero_point = reference.derive(x, scheme)
+        given = {}
+        if rng.random() < 0.4:
+            scale = rng.choice(np.float32([0.1, 0.5, 1, 2, 3000]), scale.shape)
+            zero_point = rng.integers(*reference.limits(scheme), scale.shape, endpoint=True)
+            given = {"scale": scale, "zero_point": zero_point}
+        integers = reference.quantize(x, scheme, scale, zero_point)
+        expected = stored(integers, scheme, layout)
+
+        q = tdq.quantize(x, scheme, layout=layout, out=dirty(expected), **given)
+        assert_same(q.scale, np.float32(scale))
+        assert_same(q.zero_point, np.int32(zero_point))
+        assert_same(q.data, expected)
+        assert_same(q.dequantize(), reference.dequantize(integers, scheme, scale, zero_point))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])
+def test_dequantize_takes_every_integer_type_with_any_strides(isa, dtype):
+    rng = np.random.default_rng(7)
+    info = np.iinfo(dtype)
+    for _ in range(40):
+        shape = cases.shape(rng)
+        scheme = cases.scheme(rng, len(shape))
+        q = cases.view_of(rng, rng.integers(info.min, info.max, shape, dtype, endpoint=True))
+        scale = rng.uniform(0.01, 3, reference.largest(np.zeros(shape), scheme).shape)
+        zero_point = rng.integers(info.min, info.max, scale.shape, dtype, endpoint=True)
+        actual = tdq.dequantize(
+            q, scale, zero_point, axis=scheme.axis, group_size=scheme.group_size
+        )
+        assert_same(actual, reference.dequantize(q, scheme, scale, zero_point))
+
+
+def test_absmax_keeps_the_axis(isa):
+    rng = np.random.default_rng(8)
+    for _ in range(100):
+        x = cases.view_of(
+            rng, cases.floats(rng, cases.shape(rng), cases.pick(rng, reference.FLOATS))
+        )
+        axis = cases.pick(rng, [None, *range(-x.ndim, x.ndim)])
+        expected = reference.largest(np.abs(x.astype(np.float32)), tdq.Scheme(axis=axis))
+        assert_same(tdq.absmax(x, axis), expected)
