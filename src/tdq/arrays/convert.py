@@ -76,6 +76,17 @@ def from_torch(tensor: torch.Tensor, share: Callable[[torch.Tensor], Array] | No
     return share(tensor.view(getattr(torch, f"int{8 * dtype.itemsize}"))).view(dtype)
 
 
+def to_torch(array: Array) -> torch.Tensor:
+    """A copy of an array."""
+    import torch
+
+    if array.dtype.type.__module__ != "ml_dtypes":
+        return torch.from_numpy(array.astype(array.dtype.newbyteorder("=")))
+    return torch.from_numpy(array.view(f"i{array.itemsize}").copy()).view(
+        getattr(torch, array.dtype.name)
+    )
+
+
 def dtype_named(name: DTypeLike) -> np.dtype[Any]:
     """The numeric dtype of this name, bfloat16 and the 8-bit floats included."""
     if isinstance(name, str) and name not in np.sctypeDict:

@@ -67,6 +67,12 @@ class Layout(Value):
         """The size of the buffer that holds a tensor of this shape and dtype."""
         return _core.measure(self._native, extents(shape), _movable(dtype_named(dtype), self))[1]
 
+    def padded_shape(self, shape: Sequence[int], dtype: DTypeLike) -> tuple[int, ...]:
+        """The buffer's shape in elements. It is flat with `strides` or a total size."""
+        element = _movable(dtype_named(dtype), self)
+        padded, size = _core.measure(self._native, extents(shape), element)
+        return (size // element.itemsize,) if padded is None else padded
+
     def unpadded(self) -> Layout:
         """The same order of axes, without blocks or padding."""
         order = [axis for axis in self.order or "" if axis.isupper()]
@@ -117,10 +123,8 @@ def unpack(
 
 def contiguous(array: Array) -> Array:
     """The array itself if it is C-contiguous, or else a copy that is."""
-    return array if array.flags.c_contiguous else copied(array)
-
-
-def copied(array: Array) -> Array:
+    if array.flags.c_contiguous:
+        return array
     return _core.pack(array.view(_movable(array.dtype, None)), None, None).view(array.dtype)
 
 

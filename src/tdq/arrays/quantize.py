@@ -24,7 +24,7 @@ class Quantized:
     `data` is in `layout`, and `shape` is the logical one. `np.asarray(q)` is `q.data`.
     """
 
-    __slots__ = ("data", "layout", "scale", "scheme", "shape", "zero_point")
+    __slots__ = ("_dtype", "data", "layout", "scale", "scheme", "shape", "zero_point")
 
     def __init__(
         self,
@@ -34,6 +34,7 @@ class Quantized:
         scheme: Scheme,
         shape: tuple[int, ...],
         layout: Layout | None = None,
+        dtype: np.dtype[Any] | None = None,
     ) -> None:
         self.data = data
         self.scale = scale
@@ -41,12 +42,12 @@ class Quantized:
         self.scheme = scheme
         self.shape = shape
         self.layout = layout
+        self._dtype = dtype  # of one value, where the scheme does not say
 
     def dequantize(self, *, out: Any = None) -> Array:
         """float32 in the logical shape, without padding."""
         scheme = self.scheme
-        is_bytes = self.data.dtype == np.uint8
-        dtype = scheme._native.dtype if is_bytes else self.data.dtype
+        dtype = scheme._native.dtype if self._dtype is None else self._dtype
         return _dequantize(
             self.data, dtype, scheme, self.scale, self.zero_point, self.layout, self.shape, out
         )

@@ -1,0 +1,1 @@
+"""The functions that join a source of tensors to a dump."""

@@ -1,0 +1,1 @@
+"""Sources of named tensors. They know nothing of files or quantization."""

@@ -1,0 +1,136 @@
+"""Tells the kinds of checkpoint apart, and finds the weights in one."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tdq.capture.checkpoints import npz, safetensors, shards
+from tdq.capture.nesting import is_tensor
+from tdq.capture.source import Deferred
+from tdq.extras import require
+from tdq.store.errors import listed
+
+# Where training scripts put the weights, in the order in which they are looked for.
+_USUAL_KEYS = (
+    "state_dict",
+    "model_state_dict",
+    "model",
+    "model_state",
+    "module",
+    "net",
+    "network",
+    "weights",
+    "params",
+)
+
+
+def read_checkpoint(
+    source: str | os.PathLike[str] | Mapping[str, Any], key: str | None, trust: bool
+) -> Any:
+    """The weights by name, or a whole model if that is what the file holds."""
+    if isinstance(source, Mapping):
+        return _find_weights(source, key, "the dict")
+    path = shards.file_in(Path(source)) if Path(source).is_dir() else Path(source)
+    if path.suffix.lower() == ".json":
+        contents = shards.read(path, lambda shard: _read_file(shard, trust))
+    else:
+        contents = _read_file(path, trust)
+    return _find_weights(contents, key, str(path))
+
+
+def read_weights(
+    source: str | os.PathLike[str] | Mapping[str, Any], key: str | None, trust: bool
+) -> Mapping[str, Any]:
+    contents = read_checkpoint(source, key, trust)
+    state = contents if isinstance(contents, Mapping) else contents.state_dict
+    return state() if callable(state) else state  # type: ignore[no-any-return]
+
+
+def _read_file(path: Path, trust: bool) -> Any:
+    with path.open("rb") as file:
+        head = file.read(64)
+    if not head:
+        raise ValueError(f"{path} is empty: copy or download it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise ValueError(f"{path} is a Git LFS pointer, not the file itself: run git lfs pull.")
+    if head[8:9] == b"{" and not head.startswith(b"PK\3\4"):
+        return safetensors.read(path)
+    members: list[str] = []
+    if head.startswith(b"PK"):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = archive.namelist()
+        except zipfile.BadZipFile:
+            raise ValueError(
+                f"{path} is cut short or damaged: copy or download it again."
+            ) from None
+        if all(name.endswith(".npy") for name in members):
+            return npz.read(path)
+    elif not head.startswith(b"\x80"):
+        raise ValueError(
+            f"{path} is not a checkpoint that tdq reads: safetensors, torch.save, TorchScript, .pt2 or .npz."
+        )
+    require("torch", "torch")
+    from tdq.capture.checkpoints import pickled
+
+    return pickled.read(path, members, trust)
+
+
+def _find_weights(contents: Any, key: str | None, where: str) -> Any:
+    if key is not None:
+        contents = _follow(contents, key, where)
+    while key is None and isinstance(contents, Mapping):
+        usual = [k for k in _USUAL_KEYS if _holds_weights(contents.get(k))]
+        if len(usual) > 1:
+            raise ValueError(f"{where} has weights under {listed(usual)}: choose with key=.")
+        if not usual:
+            break
+        contents = contents[usual[0]]
+    if _is_tensor(contents):
+        return {key or Path(where).stem: contents}
+    if hasattr(contents, "state_dict") or (
+        isinstance(contents, Mapping) and any(map(_is_tensor, contents.values()))
+    ):
+        rivals = (
+            [k for k, v in contents.items() if _holds_weights(v)]
+            if isinstance(contents, Mapping) and key is None
+            else []
+        )
+        if all(str(rival).endswith("_extra_state") for rival in rivals):
+            return contents
+    keys = (
+        f", only {listed(contents, 20)}: choose with key="
+        if isinstance(contents, Mapping) and contents
+        else ""
+    )
+    raise ValueError(
+        f"{where} has no weights under {'the usual keys' if key is None else repr(key)}{keys}."
+    )
+
+
+def _follow(contents: Any, key: str, where: str) -> Any:
+    """A key, or a dotted path of keys."""
+    if isinstance(contents, Mapping):
+        if key in contents:
+            return contents[key]
+        first, _, rest = key.partition(".")
+        if first in contents:
+            return _follow(contents[first], rest, where)
+    known = f", only {listed(contents, 20)}" if isinstance(contents, Mapping) else ""
+    raise ValueError(f"{where} has no key {key!r}{known}.")
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, Deferred) or is_tensor(value)
+
+
+def _holds_weights(value: Any) -> bool:
+    if not isinstance(value, Mapping):
+        return hasattr(value, "state_dict")
+    return any(map(_is_tensor, value.values())) or any(
+        _holds_weights(value.get(k)) for k in _USUAL_KEYS if value.get(k) is not value
+    )

@@ -1,0 +1,124 @@
+"""What torch saves: state dicts and training checkpoints, and with trust, whole models."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import datetime
+import pathlib
+import pickle
+import re
+import types
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tdq import _core
+from tdq.arrays.convert import Array, dtype_named
+
+_REBUILD_SCALAR = np.float32(0).__reduce__()[0]
+_REBUILD_ARRAY = np.zeros(0).__reduce__()[0]
+# What training scripts store beside the weights. None of it runs code of the file's choosing.
+_HARMLESS: list[Any] = [
+    argparse.Namespace,
+    types.SimpleNamespace,
+    collections.defaultdict,
+    *(dict, list, tuple, int, float, range, slice, frozenset),
+    *(datetime.datetime, datetime.date, datetime.timedelta, datetime.timezone),
+    *(
+        (kind, f"{home}.{kind.__name__}")
+        for kind in (pathlib.PosixPath, pathlib.PurePosixPath)
+        for home in ("pathlib", "pathlib._local")
+    ),
+    (pathlib.PureWindowsPath, "pathlib.WindowsPath"),
+    np.dtype,
+    np.ndarray,
+    *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdFDUS"),
+    *(
+        (function, f"{home}.multiarray.{function.__name__}")
+        for function in (_REBUILD_SCALAR, _REBUILD_ARRAY)
+        for home in ("numpy.core", "numpy._core")
+    ),  # type: ignore[union-attr]
+]
+
+
+def read(path: Path, members: list[str], trust: bool) -> Any:
+    """`members` lists the file's zip archive, and is empty for the older format."""
+    names = {member.partition("/")[2] for member in members}
+    is_script = "constants.pkl" in names
+    is_export = "archive_format" in names or "serialized_exported_program.json" in members
+    if (is_script or is_export) and not trust:
+        raise _needs_trust(path, "a TorchScript program" if is_script else "an exported program")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter(
+                "ignore"
+            )  # torch's advice is about calls that the user did not make
+            if is_script:
+                return torch.jit.load(path, map_location="cpu")  # type: ignore[no-untyped-call]
+            if is_export:
+                with path.open("rb") as file:
+                    return torch.export.load(file)
+            return _load(path, bool(members), trust)
+    except Exception as error:
+        refused = re.search(r"GLOBAL (\S+)", str(error))
+        if refused and isinstance(error, pickle.UnpicklingError):
+            raise _needs_trust(path, f"a pickled {refused[1]}") from None
+        cause = str(error).rpartition("WeightsUnpickler error:")[2].strip().partition("\n")[0]
+        fix = (
+            ". Run where its classes can be imported"
+            if isinstance(error, (ImportError, AttributeError))
+            else ""
+        )
+        raise ValueError(
+            f"{path} cannot be read by torch: {cause or 'it is cut short'}{fix}."
+        ) from error
+
+
+def _needs_trust(path: Path, contents: str) -> ValueError:
+    return ValueError(
+        f"{path} holds {contents}, and loading that runs code from the file: pass trust=True if you trust it."
+    )
+
+
+def _load(path: Path, is_zip: bool, trust: bool) -> Any:
+    def load(**options: Any) -> Any:
+        with torch.serialization.safe_globals(
+            [item for item in _HARMLESS if item not in torch.serialization.get_safe_globals()]
+        ):
+            return torch.load(path, weights_only=not trust, **options)
+
+    if is_zip:
+        try:
+            return _as_views(load(map_location="meta"), _core.map_file(path, True))
+        except NotImplementedError:
+            pass  # It holds a model, or tensors that are more than a view of the file.
+    return load(map_location="cpu", mmap=is_zip)
+
+
+def _as_views(value: Any, contents: Array) -> Any:
+    """Replace tensors without data by views of the file, whose pages tdq can give back."""
+    if isinstance(value, torch.Tensor):
+        is_plain = value.layout == torch.strided and not (
+            value.is_quantized or value.is_nested or value.is_conj() or value.is_neg()
+        )
+        start = getattr(value.untyped_storage(), "_checkpoint_offset", None) if is_plain else None
+        if start is None:
+            raise NotImplementedError
+        size = value.element_size()
+        stored = contents[start : start + value.untyped_storage().nbytes()]
+        dtype = dtype_named(str(value.dtype).removeprefix("torch."))
+        offset = int(value.storage_offset()) * size if value.numel() else 0
+        return np.ndarray(
+            value.shape, dtype, stored, offset, [step * size for step in value.stride()]
+        )
+    if isinstance(value, dict):
+        return {key: _as_views(item, contents) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_as_views(item, contents) for item in value)
+    if hasattr(value, "state_dict"):
+        raise NotImplementedError
+    return value

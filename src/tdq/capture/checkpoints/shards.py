@@ -1,0 +1,62 @@
+"""Checkpoints in several files, and Hugging Face folders."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tdq.store.errors import listed
+
+_MAX_INDEX_BYTES = 100 << 20
+_IN_ORDER_OF_CHOICE = (
+    "model.safetensors.index.json",
+    "model.safetensors",
+    "*.safetensors.index.json",
+    "*.safetensors",
+    "pytorch_model.bin.index.json",
+    "pytorch_model.bin",
+)
+
+
+class _Index(msgspec.Struct):
+    weight_map: dict[str, str]
+
+
+def file_in(folder: Path) -> Path:
+    for pattern in _IN_ORDER_OF_CHOICE:
+        found = sorted(folder.glob(pattern))
+        if len(found) > 1:
+            raise ValueError(
+                f"{folder} holds {listed(path.name for path in found)}: name one file, or their index."
+            )
+        if found:
+            return found[0]
+    raise ValueError(
+        f"{folder} holds no model.safetensors, pytorch_model.bin or index of shards: name the file."
+    )
+
+
+def read(index: Path, read_shard: Callable[[Path], Mapping[str, Any]]) -> dict[str, Any]:
+    """The tensors in the order of the index."""
+    if index.stat().st_size > _MAX_INDEX_BYTES:
+        raise ValueError(f"{index} is larger than 100 MiB, the limit for an index of shards.")
+    try:
+        homes = msgspec.json.decode(index.read_text(encoding="utf-8-sig"), type=_Index).weight_map
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"{index} is not an index of shards: {error}.") from None
+    shards = {}
+    for name in dict.fromkeys(homes.values()):
+        if Path(name).name != name or not (index.parent / name).is_file():
+            raise ValueError(f"{index} names the shard {name!r}, which is not beside it.")
+        shards[name] = read_shard(index.parent / name)
+    missing = [f"{name} (in {home})" for name, home in homes.items() if name not in shards[home]]
+    if missing:
+        raise ValueError(f"{index} lists tensors that its shards lack: {listed(missing)}.")
+    tensors = {name: shards[home][name] for name, home in homes.items()}
+    return tensors | {
+        name: value
+        for shard in shards.values()
+        for name, value in shard.items()
+        if name not in homes
+    }

@@ -1,0 +1,65 @@
+"""Finds the tensors inside whatever a model takes or returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import types
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tdq.arrays.convert import is_numeric
+
+MAX_DEPTH = 64
+
+_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
+
+
+def is_tensor(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return is_numeric(
+            value.dtype.newbyteorder("=") if not value.dtype.isnative else value.dtype
+        )
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def tensors_in(value: Any, *also: type) -> list[tuple[str, Any]]:
+    """Each tensor with its path, such as ".1.0", ".logits", or "" for `value` itself."""
+    found: dict[str, Any] = {}
+    ancestors: set[int] = set()
+
+    def visit(path: str, item: Any) -> None:
+        if is_tensor(item) or isinstance(item, also):
+            while path in found:  # {"a.b": x} and {"a": {"b": y}} have one path
+                path += "~"
+            found[path] = item
+        elif id(item) not in ancestors:
+            if len(ancestors) == MAX_DEPTH:
+                raise ValueError(f"a value is nested more than {MAX_DEPTH} deep, at {path[:60]}...")
+            ancestors.add(id(item))
+            for key, member in _members(item):
+                if type(member) not in _ATOMS:
+                    visit(f"{path}.{key}", member)
+            ancestors.remove(id(item))
+
+    visit("", value)
+    del visit  # it refers to itself, which would keep the tensors until the next collection
+    return list(found.items())
+
+
+def _members(item: Any) -> Iterable[tuple[object, Any]]:
+    if isinstance(item, Mapping):
+        return item.items()
+    if isinstance(item, (tuple, list, deque)):
+        return zip(item._fields, item, strict=True) if hasattr(item, "_fields") else enumerate(item)
+    if isinstance(item, types.ModuleType) or callable(item):  # modules, classes and functions
+        return ()
+    if dataclasses.is_dataclass(item):
+        return ((field.name, getattr(item, field.name, None)) for field in dataclasses.fields(item))
+    slots = (slot for kind in type(item).__mro__ for slot in vars(kind).get("__slots__", ()))
+    members = {slot: getattr(item, slot, None) for slot in slots if not slot.startswith("__")}
+    return {**members, **getattr(item, "__dict__", {})}.items()

@@ -1,0 +1,1 @@
+"""Tensors from PyTorch models. Importing any of these modules imports torch."""

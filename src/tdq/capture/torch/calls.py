@@ -1,0 +1,135 @@
+"""Names the tensors of module calls and of ops, as they happen."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from tdq.capture.nesting import tensors_in
+from tdq.capture.source import values_of
+from tdq.store.manifest import Role
+from tdq.store.tensor import Sink, Tensor
+
+
+@dataclass
+class Call:
+    """One call of a module that has not returned yet."""
+
+    name: str  # such as "relu#1"
+    owner: str
+    op: str
+    inputs: list[str] = field(default_factory=list)
+    held: list[Callable[[int], None]] = field(default_factory=list)
+    op_counts: Counter[str] = field(default_factory=Counter)
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[Call] = []
+        self.is_saving = False  # ops that tdq itself causes are not the model's
+        self.sees_ops = False
+
+
+class CallLog:
+    def __init__(self, sink: Sink, weights: Iterable[tuple[str, torch.Tensor]]) -> None:
+        self.sink = sink
+        self.thread = _ThreadState()
+        self.counts: dict[str, itertools.count[int]] = {}
+        self._numbers = itertools.count()
+        self._origins: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        for name, weight in weights:
+            self._note_origin(weight, name.replace("_orig_mod.", ""))
+
+    def enter(self, owner: str, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        """Save the inputs now, since the call may change them. They are numbered when it ends."""
+        call = Call(_nth(owner, next(self.counts.setdefault(owner, itertools.count()))), owner, op)
+        for path, value in tensors_in({**dict(enumerate(args)), **kwargs}):
+            origin = self._origin(value)
+            tensor = self._tensor(call.name, owner, op, "input", path, value, origin)
+            call.held.append(self._saving(self.sink.hold, tensor))
+            call.inputs.append(tensor.name)
+            if not origin:
+                self._note_origin(value, tensor.name)
+        return call
+
+    def leave(self, call: Call, result: Any) -> None:
+        number = next(self._numbers)
+        for release in call.held:
+            release(number)
+        for path, value in tensors_in(result):
+            sources = self._origin(value) or tuple(call.inputs)
+            self._add(
+                self._tensor(call.name, call.owner, call.op, "output", path, value, sources),
+                value,
+                number,
+            )
+
+    def sources_of(self, arguments: Any) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(
+                name for _, value in tensors_in(arguments) for name in self._origin(value)
+            )
+        )
+
+    def add_op(self, op: str, sources: tuple[str, ...], result: Any) -> str:
+        """Returns the name of this call of the op."""
+        call = self.thread.stack[-1]
+        name = f"{call.name}/{_nth(op, call.op_counts[op])}"
+        outputs = tensors_in(result)
+        if outputs:
+            call.op_counts[op] += 1
+            number = next(self._numbers)
+            for path, value in outputs:
+                self._add(
+                    self._tensor(name, call.owner, op, "output", path, value, sources),
+                    value,
+                    number,
+                )
+        return name
+
+    def pass_origin(self, source: torch.Tensor, alias: torch.Tensor) -> None:
+        for name in self._origin(source):
+            self._note_origin(alias, name)
+
+    def _add(self, tensor: Tensor, value: Any, number: int) -> None:
+        self._saving(self.sink.add, tensor, number)
+        self._note_origin(value, tensor.name)
+
+    def _saving(self, save: Callable[..., Any], *arguments: Any) -> Any:
+        self.thread.is_saving = True
+        try:
+            return save(*arguments)
+        finally:
+            self.thread.is_saving = False
+
+    @staticmethod
+    def _tensor(
+        name: str, owner: str, op: str, role: Role, path: str, value: Any, sources: tuple[str, ...]
+    ) -> Tensor:
+        return Tensor(
+            f"{name}:{role}{path}", role, partial(values_of, value), owner, op, role + path, sources
+        )
+
+    def _note_origin(self, value: Any, name: str) -> None:
+        self._origins[value] = (name, _version(value))
+
+    def _origin(self, value: Any) -> tuple[str, ...]:
+        """The name that this very tensor was last saved under, unless it has changed unseen."""
+        name, version = self._origins.get(value, (None, None))
+        return (name,) if name and (self.thread.sees_ops or version == _version(value)) else ()
+
+
+def _nth(name: str, index: int) -> str:
+    return f"{name}#{index}" if index else name
+
+
+def _version(value: Any) -> int | None:
+    return value._version if isinstance(value, torch.Tensor) and not value.is_inference() else None

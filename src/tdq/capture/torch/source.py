@@ -1,0 +1,46 @@
+"""A torch module as a source of tensors."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch import nn
+
+from tdq.capture.source import Depth, Source
+from tdq.capture.torch import structure
+from tdq.capture.torch.watch import watching
+from tdq.capture.torch.weights import give_weights
+from tdq.graphs.running import arguments_for, evaluating
+from tdq.store.tensor import Sink
+
+
+class TorchSource(Source):
+    def __init__(self, model: nn.Module | torch.export.ExportedProgram, depth: Depth) -> None:
+        self._model: nn.Module = (
+            model if isinstance(model, nn.Module) else torch.export.unflatten(model)
+        )
+        self._depth = depth
+
+    def producer(self) -> dict[str, str | int]:
+        return {
+            "torch": str(torch.__version__),
+            "threads": torch.get_num_threads(),
+            "level": self._depth.level,
+        }
+
+    def give_weights(self, sink: Sink) -> None:
+        give_weights(self._model, sink)
+
+    def run(self, inputs: Any, sink: Sink) -> None:
+        structure.check_not_frozen_in_training(self._model)
+        args, kwargs = arguments_for(self._model, inputs)
+        with evaluating(self._model), self.watching(sink):
+            self._model(*args, **kwargs)
+
+    def watching(self, sink: Sink) -> AbstractContextManager[None]:
+        return watching(self._model, sink, self._depth)
+
+    def structure(self) -> str:
+        return f"{structure.describe(self._model)} {self._depth}"

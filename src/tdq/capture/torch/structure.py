@@ -1,0 +1,120 @@
+"""What a model is made of, whether it is eager, compiled, scripted or exported."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+_PLAIN = (bool, int, float, str, type(None))
+
+
+def named_modules(
+    model: nn.Module, remove_duplicate: bool = True
+) -> Iterator[tuple[str, nn.Module]]:
+    """Modules by the names that they had before `torch.compile`, without its wrappers."""
+    for name, module in model.named_modules(remove_duplicate=remove_duplicate):
+        if "_orig_mod" not in module._modules:
+            yield re.sub(r"\._orig_mod\b|\b_orig_mod\.?", "", name), module
+
+
+def op_of(module: nn.Module) -> str:
+    exported = getattr(module, "_ty", None) if _is_unflattened(module) else None
+    name = module.original_name if isinstance(module, torch.jit.ScriptModule) else exported
+    return str(name or type(module).__name__).rpartition(".")[2]
+
+
+def is_opaque(module: nn.Module) -> bool:
+    """Whether the module is a graph of ops, which never calls its children from Python."""
+    if isinstance(module, torch.fx.GraphModule):
+        return any(isinstance(node.target, torch._ops.OpOverload) for node in module.graph.nodes)
+    return isinstance(module, torch.jit.ScriptModule)
+
+
+def check_not_frozen_in_training(model: nn.Module) -> None:
+    """Refuse a graph that recorded training mode as a constant, which `eval()` cannot undo."""
+    for module in _outermost_graphs(model):
+        for op, arguments in _constant_arguments(module):
+            is_training = arguments.get("train") is True or arguments.get("training") is True
+            is_random = arguments.get("p", arguments.get("dropout", 0)) != 0
+            if is_training and (is_random or arguments.get("running_mean") is not None):
+                raise ValueError(
+                    f"the model was traced or exported in training mode, so its {op} stays in it and "
+                    "the results cannot be repeated: call .eval(), then trace or export it again"
+                )
+
+
+def describe(model: nn.Module) -> str:
+    """A hash of the modules' types, settings and code."""
+    hasher = hashlib.sha256()
+    for name, module in named_modules(model):
+        settings = {
+            k: v
+            for k, v in vars(module).items()
+            if _is_plain(v) and k != "training" and k[0] != "_"
+        }
+        hasher.update(repr((name, op_of(module), sorted(settings.items()))).encode())
+        if isinstance(module, torch.jit.ScriptModule):
+            hasher.update(
+                re.sub(r"___torch_mangle_\d+\.", "", getattr(module, "code", "")).encode()
+            )
+        elif _is_unflattened(module):
+            hasher.update(str(getattr(module, "graph", "")).encode())
+        else:
+            hasher.update(repr(_code_of(getattr(module.forward, "__code__", None))).encode())
+    return hasher.hexdigest()[:32]
+
+
+def _is_plain(value: object) -> bool:
+    return (
+        all(map(_is_plain, value))
+        if isinstance(value, (tuple, list))
+        else isinstance(value, _PLAIN)
+    )
+
+
+def _code_of(value: object) -> object:
+    if isinstance(value, types.CodeType):
+        return value.co_code, value.co_names, [_code_of(constant) for constant in value.co_consts]
+    return value if _is_plain(value) else None
+
+
+def _is_unflattened(module: nn.Module) -> bool:
+    return type(module).__module__ == "torch.export.unflatten"
+
+
+def _outermost_graphs(module: nn.Module) -> Iterator[nn.Module]:
+    if is_opaque(module) or _is_unflattened(module):
+        yield module
+    if not (isinstance(module, torch.jit.ScriptModule) and hasattr(module, "forward")):
+        for child in module.children():
+            yield from _outermost_graphs(child)
+
+
+def _constant_arguments(module: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each op of a graph, with its arguments by name. Those that vary are `...`."""
+    if not isinstance(module, torch.jit.ScriptModule):
+        for node in getattr(getattr(module, "graph", None), "nodes", ()):
+            if isinstance(node.target, torch._ops.OpOverload):
+                names = (argument.name for argument in node.target._schema.arguments)
+                yield (
+                    node.target.__name__.partition(".")[0],
+                    dict(zip(names, node.args, strict=False), **node.kwargs),
+                )
+    elif hasattr(module, "forward"):
+        graph = module.inlined_graph
+        for node in graph.nodes():
+            if " train" in node.schema():
+                names = (
+                    argument.name for argument in torch._C.parse_schema(node.schema()).arguments
+                )
+                values = (
+                    v.toIValue() if v.node().kind() == "prim::Constant" else ...
+                    for v in node.inputs()
+                )
+                yield node.kind().removeprefix("aten::"), dict(zip(names, values, strict=False))

@@ -1,0 +1,116 @@
+"""Attaches a call log to a model, and takes it off again."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+
+from tdq.capture.source import Depth
+from tdq.capture.torch.calls import CallLog
+from tdq.capture.torch.ops import OpWatcher
+from tdq.capture.torch.structure import is_opaque, named_modules, op_of
+from tdq.store.errors import add_note
+from tdq.store.tensor import Sink
+
+# Module.__call__ goes through this attribute if it is set. Hooks would do, except that torch turns
+# the transformer's fast path off when it sees any, which changes the results.
+_CALL = "_compiled_call_impl"
+_CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
+
+
+@contextmanager
+def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[None]:
+    log = CallLog(sink, [*model.named_parameters(), *model.named_buffers()])
+    modules = list(named_modules(model))
+    with ExitStack() as undo:
+        if "torch._dynamo" in sys.modules:  # or else nothing is compiled
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
+        if depth.open_attention:
+            undo.enter_context(torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH))
+            undo.callback(
+                torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
+            )
+            torch.backends.mha.set_fastpath_enabled(False)
+        for name, module in modules:
+            before = vars(module).get(_CALL)
+            if isinstance(before, partial) and before.func is _call:
+                raise ValueError("the model is already being recorded: end that block first")
+            undo.callback(_restore, module, before)
+            wants_ops = depth.level == "ops" or is_opaque(module)
+            vars(module)[_CALL] = partial(_call, log, module, name, op_of(module), wants_ops)
+        yield
+    if not log.counts:
+        raise ValueError(
+            "the model was not called, so there is nothing to dump: call model(x), not .forward(x)"
+        )
+    graphs = tuple(f"{name}." if name else "" for name, module in modules if is_opaque(module))
+    for name, module in modules:
+        if name not in log.counts and not isinstance(module, _CONTAINERS):
+            in_graph = name.startswith(graphs)
+            sink.omit(
+                name,
+                "it is inside a graph, whose ops were captured instead"
+                if in_graph
+                else "it was not called",
+            )
+
+
+def _restore(module: nn.Module, before: object) -> None:
+    del vars(module)[_CALL]
+    if before is not None:
+        vars(module)[_CALL] = before
+
+
+def _call(
+    log: CallLog,
+    module: nn.Module,
+    name: str,
+    op: str,
+    wants_ops: bool,
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    thread = log.thread
+    call = log.enter(name, op, args, kwargs)
+    thread.stack.append(call)
+    try:
+        if wants_ops and not thread.sees_ops:
+            with _seeing_ops(log):
+                result = module._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
+                log.leave(call, result)
+        else:
+            result = module._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
+            log.leave(call, result)
+    except Exception as error:
+        if not hasattr(error, "__notes__"):
+            shapes = [
+                f"{str(x.dtype).removeprefix('torch.')} {tuple(x.shape)}"
+                for x in (*args, *kwargs.values())
+                if isinstance(x, torch.Tensor) and not x.is_nested
+            ]
+            add_note(
+                error,
+                f"The forward pass failed in {call.name or 'the model'} ({op}), given {', '.join(shapes) or 'no tensor'}. Check the inputs.",
+            )
+        raise
+    finally:
+        thread.stack.pop()
+    return result
+
+
+@contextmanager
+def _seeing_ops(log: CallLog) -> Iterator[None]:
+    log.thread.sees_ops = True
+    try:
+        # TorchScript's optimizer would fuse ops out of sight.
+        with torch.jit.optimized_execution(False), OpWatcher(log):
+            yield
+    finally:
+        log.thread.sees_ops = False

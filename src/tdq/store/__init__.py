@@ -1,0 +1,1 @@
+"""Dumps on disk: one manifest format, one writer and one reader."""

@@ -1,0 +1,17 @@
+from collections.abc import Iterable
+
+
+class DumpError(ValueError):
+    """A folder is not the dump that it should be: foreign, damaged, newer or in use."""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """A list that stays readable in a message."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def add_note(error: BaseException, note: str) -> None:
+    """`BaseException.add_note`, which Python 3.10 lacks."""
+    vars(error).setdefault("__notes__", []).append(note)

@@ -1,0 +1,106 @@
+"""Puts contents on disk, each once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from tdq import _core
+from tdq.arrays.convert import Array
+from tdq.arrays.layout import Layout
+from tdq.store.manifest import File
+from tdq.store.scan import hash_of
+
+# Below this, a kernel's output is faster written from memory than through a mapping.
+_MAPPED_BYTES = 8 << 20
+# Below this, a copy for the queue costs less than creating the file.
+_COPIED_BYTES = 64 << 10
+# With this much waiting, the caller does best to write too.
+_BACKLOG_BYTES = 8 << 20
+
+
+class Files:
+    def __init__(self, root: Path, queue_bytes: int) -> None:
+        self._root = f"{root}{os.sep}"
+        self._queue = _core.WriteQueue(queue_bytes)
+        self._paths: dict[str, str] = {}
+
+    def put(
+        self, path: str, dense: Array, digest: str, is_fleeting: bool, layout: Layout | None = None
+    ) -> File:
+        """Write an array in the background, unless it `is_fleeting` and too large to copy."""
+        first = self._paths.setdefault(digest, path)
+        if first != path:
+            self._queue.link(self._root + first, self._root + path)
+        elif dense.nbytes < _COPIED_BYTES:
+            self._queue.write(self._root + path, dense.copy() if is_fleeting else dense)
+        elif is_fleeting or self._queue.pending_bytes() > _BACKLOG_BYTES:
+            _core.write_file(self._root + path, dense)
+        else:
+            self._queue.write(self._root + path, dense)
+        return File(path, dense.nbytes, digest, layout)
+
+    def reserve(self, path: str, size: int) -> Array:
+        """Bytes for a kernel to fill before `finish`: the file itself if they are many."""
+        if size < _MAPPED_BYTES:
+            return np.empty(size, np.uint8)
+        return _core.create_mapped_file(self._root + path, size)
+
+    def finish(self, path: str, contents: Array, layout: Layout | None) -> File:
+        if contents.nbytes < _MAPPED_BYTES:
+            return self.put(path, contents, hash_of(contents), False, layout)
+        return self._adopt(File(path, contents.nbytes, hash_of(contents), layout))
+
+    def stream(
+        self,
+        path: str,
+        produce: Callable[[Callable[[memoryview], None]], None],
+        layout: Layout | None = None,
+    ) -> File:
+        """Have `produce` write a file of unknown size, piece by piece."""
+        hasher = xxhash.xxh3_128()
+        with _naming(self._root + path), open(self._root + path, "xb", opener=_read_only) as file:
+
+            def write(piece: memoryview) -> None:
+                hasher.update(piece)
+                file.write(piece)
+
+            produce(write)
+            size = file.tell()
+        return self._adopt(File(path, size, hasher.hexdigest(), layout))
+
+    def link(self, file: File, path: str) -> File:
+        self._queue.link(self._root + file.path, self._root + path)
+        return File(path, file.size, file.hash, file.layout)
+
+    def flush(self) -> None:
+        self._queue.wait()
+
+    def close(self) -> None:
+        self._queue.close()
+
+    def _adopt(self, file: File) -> File:
+        first = self._paths.setdefault(file.hash, file.path)
+        if first != file.path:
+            os.unlink(self._root + file.path)
+            self._queue.link(self._root + first, self._root + file.path)
+        return file
+
+
+def _read_only(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o444)
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """A failed write does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or path
+        raise

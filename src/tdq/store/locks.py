@@ -1,0 +1,41 @@
+"""Locks on folders, which the system drops when their process dies."""
+
+import fcntl
+import os
+from pathlib import Path
+
+_held: set[int] = set()
+
+
+class FolderLock:
+    """Raises BlockingIOError if the folder is taken and `wait` is false."""
+
+    def __init__(self, folder: Path, *, wait: bool) -> None:
+        self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        _held.add(self._descriptor)
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BaseException:
+            self.release()
+            raise
+
+    def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor in _held:
+            _held.remove(descriptor)
+            os.close(descriptor)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def _forget_in_child() -> None:
+    """A forked worker that outlives its parent must not keep the parent's folders locked."""
+    while _held:
+        os.close(_held.pop())
+
+
+os.register_at_fork(after_in_child=_forget_in_child)

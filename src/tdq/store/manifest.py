@@ -1,0 +1,162 @@
+"""The manifest of a dump, as docs/format.md specifies it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tdq.arrays.layout import Layout
+from tdq.arrays.scheme import Scheme
+from tdq.store.errors import DumpError
+
+FILE_NAME = "manifest.json"
+FORMAT = "tdq-dump"
+VERSION = 1
+MAX_BYTES = 1 << 30
+
+Role = Literal["weight", "buffer", "input", "output"]
+Count = Annotated[int, Meta(ge=0, le=1 << 56)]
+
+_SAFE_PATH = re.compile(r"(weights|activations)/[A-Za-z0-9_][A-Za-z0-9_.~-]{0,254}")
+
+
+class _Part(Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class File(_Part, frozen=True):
+    path: str
+    size: Count
+    hash: str
+    layout: Layout | None = None
+
+
+class Statistics(_Part, frozen=True):
+    """The extremes are those of the finite values."""
+
+    min: int | float | None = None
+    max: int | float | None = None
+    nans: Count = 0
+    positive_infinities: Count = 0
+    negative_infinities: Count = 0
+
+    @property
+    def nonfinite(self) -> int:
+        return self.nans + self.positive_infinities + self.negative_infinities
+
+
+class Quantization(_Part, frozen=True):
+    """Scales of groups are too many to list, and stand only in their files."""
+
+    scheme: Scheme
+    scale: tuple[float, ...] | None = None
+    zero_point: tuple[int, ...] | None = None
+
+
+Kind = Literal["values", "quantized", "scale", "zero_point", "text", "quantized_text"]
+SUFFIXES: dict[Kind, str] = {
+    "values": ".bin",
+    "quantized": "-q.bin",
+    "scale": "-s.bin",
+    "zero_point": "-z.bin",
+    "text": ".txt",
+    "quantized_text": "-q.txt",
+}
+
+
+class Record(_Part, frozen=True):
+    name: str
+    role: Role
+    order: Count
+    dtype: str
+    shape: tuple[Count, ...]
+    hash: str
+    statistics: Statistics
+    files: dict[Kind, File]
+    op: str = ""
+    sources: tuple[str, ...] = ()
+    quantization: Quantization | None = None
+
+
+class Omission(_Part, frozen=True):
+    name: str
+    reason: str
+
+
+class Batch(_Part, frozen=True):
+    """In a batch's root. The number of samples is known once it is finished."""
+
+    fingerprint: dict[str, str]
+    finished: bool
+    samples: Count | None = None
+
+
+class Sample(_Part, frozen=True):
+    index: Count
+    batch: str  # a hash of the batch's fingerprint
+    inputs: str
+
+
+class Manifest(_Part, frozen=True):
+    format: str
+    version: int
+    producer: dict[str, str | int]
+    weights: list[Record]
+    activations: list[Record]
+    not_captured: list[Omission]
+    batch: Batch | None = None
+    sample: Sample | None = None
+
+    def files(self) -> Iterator[File]:
+        for record in (*self.weights, *self.activations):
+            yield from record.files.values()
+
+
+class _Header(Struct):
+    format: str = ""
+    version: int = 0
+
+
+def encode(manifest: Manifest) -> bytes:
+    """One tensor a line, for grep and diff. Quotes are escaped in strings, so none is touched."""
+    return msgspec.json.encode(manifest).replace(b'{"name":', b'\n{"name":') + b"\n"
+
+
+def read(folder: Path) -> Manifest:
+    path = folder / FILE_NAME
+    if not path.is_file():
+        cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
+        raise DumpError(f"{folder} is not a dump: {cause}. Give a folder that tdq dump wrote.")
+    if path.stat().st_size > MAX_BYTES:
+        raise DumpError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for a manifest.")
+    try:
+        manifest = _decode(path)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise damaged(path, str(error)) from None
+    for file in manifest.files():
+        if not _SAFE_PATH.fullmatch(file.path):
+            raise damaged(path, f"the path {file.path!r} is not inside weights/ or activations/")
+    for records in (manifest.weights, manifest.activations):
+        if len({record.name for record in records}) != len(records):
+            raise damaged(path, "two tensors have the same name")
+    return manifest
+
+
+def damaged(path: Path, cause: str) -> DumpError:
+    return DumpError(f"{path} is damaged: {cause}. Copy or make the dump again.")
+
+
+def _decode(path: Path) -> Manifest:
+    text = path.read_text(encoding="utf-8-sig")
+    header = msgspec.json.decode(text, type=_Header)
+    if header.format != FORMAT or header.version < 1:
+        raise DumpError(f"{path} is not a tdq manifest. Give a folder that tdq dump wrote.")
+    if header.version > VERSION:
+        raise DumpError(
+            f"{path} has format version {header.version}, but this tdq reads up to {VERSION}: "
+            "upgrade tdq."
+        )
+    return msgspec.json.decode(text, type=Manifest)

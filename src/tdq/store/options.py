@@ -1,0 +1,147 @@
+"""What to keep of each tensor."""
+
+from __future__ import annotations
+
+import dataclasses
+import fnmatch
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from tdq.arrays.layout import Layout, native_layout
+from tdq.arrays.scheme import Scheme
+from tdq.arrays.value import whole
+from tdq.store.tensor import Tensor
+from tdq.store.text import TextFormat
+
+Schemes: TypeAlias = "Scheme | Mapping[str, Scheme | None] | None"
+Layouts: TypeAlias = "Layout | Iterable[Layout] | None"
+Patterns: TypeAlias = "str | Iterable[str] | None"
+Keep = Literal["all", "quantized", "statistics"]
+
+
+class Policy:
+    """A dump's options, as answers about each tensor."""
+
+    def __init__(
+        self,
+        *,
+        bits: int | None = None,
+        weights: Schemes = None,
+        activations: Schemes = None,
+        layout: Layouts = None,
+        weight_layout: Layouts = None,
+        include: Patterns = None,
+        exclude: Patterns = None,
+        text: bool | TextFormat = False,
+        keep: Keep = "all",
+        queue_bytes: int = 256 << 20,
+    ) -> None:
+        if keep not in ("all", "quantized", "statistics"):
+            raise ValueError(f'keep is {keep!r}, but must be "all", "quantized" or "statistics"')
+        if keep == "quantized" and bits is None and weights is None and activations is None:
+            raise ValueError('keep="quantized" needs something to be quantized: give bits=8, say')
+        if not isinstance(text, (bool, TextFormat)):
+            raise TypeError(f"text is {text!r}, but must be True, False or a tdq.TextFormat")
+        self._default = None if bits is None else _saturating("bits", Scheme(bits))
+        self._weights = _schemes("weights", weights)
+        self._activations = _schemes("activations", activations)
+        if any(scheme and scheme.axis == "output" for scheme in self._activations.values()):
+            raise ValueError('axis="output" is for weights: give activations an axis number')
+        self._layouts = _by_rank(layout)
+        self._weight_layouts = _by_rank(weight_layout)
+        self._include = _patterns(include)
+        self._exclude = _patterns(exclude) or ()
+        self.text = TextFormat() if text is True else text or None
+        self.keep = keep
+        self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
+        self.matched: set[str] = set()
+
+    def describe(self) -> str:
+        """All that shapes the files."""
+        return repr(
+            {
+                key: value
+                for key, value in vars(self).items()
+                if key not in ("queue_bytes", "matched")
+            }
+        )
+
+    def patterns(self) -> set[str]:
+        return {*(self._include or ()), *self._exclude, *self._weights, *self._activations} - {"*"}
+
+    def wants(self, tensor: Tensor) -> bool:
+        is_included = self._include is None or bool(self._matching(self._include, tensor))
+        return not self._matching(self._exclude, tensor) and is_included
+
+    def layout_for(self, tensor: Tensor, rank: int) -> Layout | None:
+        return (self._weight_layouts if tensor.is_weight else self._layouts).get(rank)
+
+    def scheme_for(self, tensor: Tensor, rank: int) -> Scheme | None:
+        schemes = self._weights if tensor.is_weight else self._activations
+        matching = self._matching(schemes, tensor)
+        scheme = schemes[matching[0]] if matching else self._default
+        if scheme is None or scheme.axis is None:
+            return scheme
+        if rank < 2 or (scheme.axis == "output" and tensor.output_axis == -1):
+            return _along(scheme, None)
+        if scheme.axis != "output":
+            return scheme
+        if tensor.output_axis is None:
+            raise ValueError(
+                'axis="output" needs the model, since weights alone do not say which op uses them: '
+                "give axis=0 for Linear and Conv weights, and axis=1 for ConvTranspose and GPT-2"
+            )
+        return _along(scheme, tensor.output_axis)
+
+    def _matching(self, patterns: Iterable[str], tensor: Tensor) -> list[str]:
+        if not patterns:
+            return []
+        labels = (tensor.name, tensor.owner, tensor.op)
+        found = [p for p in patterns if p in labels or any(map(_compiled(p).match, labels))]
+        self.matched.update(found)
+        return found
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern))
+
+
+@lru_cache(maxsize=256)
+def _along(scheme: Scheme, axis: int | None) -> Scheme:
+    return dataclasses.replace(scheme, axis=axis, group_size=None)
+
+
+def _saturating(option: str, scheme: Scheme) -> Scheme:
+    if not isinstance(scheme, Scheme):
+        raise TypeError(
+            f"{option} has {scheme!r}, but takes a tdq.Scheme, or a dict of them by pattern"
+        )
+    return dataclasses.replace(scheme, nonfinite="saturate")
+
+
+def _schemes(option: str, given: Schemes) -> dict[str, Scheme | None]:
+    if given is None:
+        return {}
+    by_pattern = given if isinstance(given, Mapping) else {"*": given}
+    return {p: None if s is None else _saturating(option, s) for p, s in by_pattern.items()}
+
+
+def _by_rank(given: Layouts) -> dict[int, Layout]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    layouts: dict[int, Layout] = {}
+    for layout in given if is_many else [given]:  # type: ignore[union-attr]
+        if native_layout(layout) is None:
+            continue
+        assert isinstance(layout, Layout)
+        if layouts.setdefault(len(layout.axes), layout) is not layout:
+            raise ValueError(f"two layouts have {len(layout.axes)} axes: give one for each rank")
+    return layouts
+
+
+def _patterns(given: Patterns) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    return (given,) if isinstance(given, str) else tuple(given)

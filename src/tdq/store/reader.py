@@ -1,0 +1,131 @@
+"""The one reader of dumps."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import overload
+
+from tdq.store import manifest
+from tdq.store.entry import Entry, open_file
+from tdq.store.errors import DumpError, listed
+from tdq.store.manifest import Manifest, Record
+from tdq.store.ownership import sample_folder, sample_folders
+from tdq.store.scan import hash_of
+
+
+class Entries(Mapping[str, Entry]):
+    """Tensors by name, in order."""
+
+    def __init__(self, root: Path, records: list[Record]) -> None:
+        self._root = root
+        self._records = {record.name: record for record in records}
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self._records:
+            close = difflib.get_close_matches(str(name), self._records)
+            hint = f"; close names: {listed(close)}" if close else ""
+            raise KeyError(f"{self._root} has no tensor {name!r}{hint}")
+        return Entry(self._root, self._records[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._records
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} tensors: {listed(self)}>"
+
+
+class Dump:
+    """A dump on disk. A batch has `samples`, each a dump with the batch's weights."""
+
+    def __init__(self, path: Path, contents: Manifest, weights: Entries | None = None) -> None:
+        self.path = path.absolute()
+        self.manifest = contents
+        self.weights = Entries(self.path, contents.weights) if weights is None else weights
+        self.activations = Entries(self.path, contents.activations)
+        self.not_captured = {omission.name: omission.reason for omission in contents.not_captured}
+
+    @property
+    def finished(self) -> bool:
+        """False only for a batch that has samples still to come."""
+        return self.manifest.batch is None or self.manifest.batch.finished
+
+    @cached_property
+    def samples(self) -> Sequence[Dump]:
+        batch = self.manifest.batch
+        if batch is None:
+            return ()
+        if batch.samples is None:
+            return _Samples(self, [int(folder.name) for folder in sample_folders(self.path)])
+        return _Samples(self, range(batch.samples))
+
+    def verify(self) -> list[str]:
+        """What is wrong with the files, by their sizes and hashes. Empty for a whole dump."""
+        problems = [] if self.finished else [f"{self.path} is a batch that is not finished."]
+        hashes: dict[tuple[int, int], str] = {}
+        for record in (*self.manifest.weights, *self.manifest.activations):
+            try:
+                Entry(self.path, record).check_sizes()
+            except DumpError as error:
+                problems.append(str(error))
+        for file in self.manifest.files():
+            try:
+                contents = open_file(self.path, file, streamed=True)
+            except DumpError as error:
+                problems.append(str(error))
+                continue
+            facts = os.stat(self.path / file.path)
+            identity = (facts.st_dev, facts.st_ino)
+            if identity not in hashes or facts.st_nlink == 1:
+                hashes[identity] = hash_of(contents)
+            if hashes[identity] != file.hash:
+                problems.append(str(manifest.damaged(self.path / file.path, "its hash differs")))
+        for index in range(len(self.samples)):
+            try:
+                problems += self.samples[index].verify()
+            except DumpError as error:
+                return [*problems, str(error)]
+        return problems
+
+    def __repr__(self) -> str:
+        rest = (
+            f"{len(self.samples)} samples"
+            if self.manifest.batch
+            else f"{len(self.activations)} activations"
+        )
+        return f"<Dump {self.path.name}: {len(self.weights)} weights, {rest}>"
+
+
+class _Samples(Sequence[Dump]):
+    """Opens each sample when it is asked for."""
+
+    def __init__(self, batch: Dump, indices: Sequence[int]) -> None:
+        self._batch = batch
+        self._indices = indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    @overload
+    def __getitem__(self, index: int) -> Dump: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Dump]: ...
+    def __getitem__(self, index: int | slice) -> Dump | Sequence[Dump]:
+        if isinstance(index, slice):
+            return _Samples(self._batch, self._indices[index])
+        folder = sample_folder(self._batch.path, self._indices[index])
+        return Dump(folder, manifest.read(folder), self._batch.weights)
+
+
+def load(path: str | os.PathLike[str]) -> Dump:
+    """Open a dump. Its tensors are read when they are used."""
+    return Dump(Path(path), manifest.read(Path(path)))

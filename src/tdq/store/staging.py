@@ -1,0 +1,132 @@
+"""Outputs that are whole or absent: built beside their place, and renamed at the end."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import xxhash
+
+from tdq import _core
+from tdq.store.errors import DumpError
+from tdq.store.locks import FolderLock
+
+_CANNOT_EXCHANGE = (errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
+
+
+@contextmanager
+def new_folder(
+    out: str | os.PathLike[str], check_existing: Callable[[Path], None]
+) -> Iterator[Path]:
+    """Yield an empty folder that becomes `out` if the block succeeds.
+
+    `check_existing` raises unless what is at `out` may be replaced. Every step that changes names
+    holds the parent's lock, and a folder being built holds its own, which tells it from a leftover.
+    """
+    place = Path(out).resolve()
+    if place == Path.cwd() or os.path.ismount(place):
+        raise DumpError(f"{place} is the current folder or a mount point: name a new folder in it.")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    building = _beside(place, "new")
+    with ExitStack() as cleanup:
+        with FolderLock(place.parent, wait=True):
+            _recover(place)
+            _check(place, check_existing)
+            building.mkdir()
+            cleanup.enter_context(FolderLock(building, wait=False))
+        try:
+            yield building
+            with FolderLock(place.parent, wait=True):
+                _check(place, check_existing)
+                _swap(building, place)
+                _remove(building)
+        except BaseException as error:
+            with FolderLock(place.parent, wait=True):
+                cleanup.close()
+                _recover(place)
+            if isinstance(error, OSError) and str(error.filename).startswith(str(building)):
+                error.filename = os.fspath(out) + str(error.filename).removeprefix(str(building))
+            raise
+
+
+def recover(out: str | os.PathLike[str]) -> None:
+    """Undo what a killed writer left beside `out`."""
+    place = Path(out).resolve()
+    if place.parent.is_dir():
+        with FolderLock(place.parent, wait=True):
+            _recover(place)
+
+
+@contextmanager
+def new_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a path whose file becomes `out` if the block succeeds."""
+    place = Path(out).resolve()
+    if place.exists() and not (overwrite and place.is_file()):
+        fix = "pass overwrite=True to replace it" if place.is_file() else "name a file"
+        raise FileExistsError(f"{out} already exists: {fix}.")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    temporary = _beside(place, os.urandom(4).hex())
+    try:
+        yield temporary
+        temporary.replace(place)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _beside(place: Path, purpose: str) -> Path:
+    name = place.name
+    if len(os.fsencode(name)) > 200:
+        name = xxhash.xxh3_64_hexdigest(os.fsencode(name))
+    return place.with_name(f".{name}.tdq-{purpose}")
+
+
+def _check(place: Path, check_existing: Callable[[Path], None]) -> None:
+    if place.is_dir():
+        if any(place.iterdir()):
+            check_existing(place)
+        _check_idle(place, place)
+    elif place.exists():
+        raise FileExistsError(f"{place} is a file: name a folder for the output.")
+
+
+def _check_idle(folder: Path, place: Path) -> None:
+    try:
+        FolderLock(folder, wait=False).release()
+    except BlockingIOError:
+        raise DumpError(
+            f"{place} is being written by another run: wait, or name another."
+        ) from None
+
+
+def _recover(place: Path) -> None:
+    building, old = _beside(place, "new"), _beside(place, "old")
+    if building.exists():
+        _check_idle(building, place)
+    if old.exists() and not place.exists():
+        old.rename(place)
+    _remove(old)
+    _remove(building)
+
+
+def _swap(building: Path, place: Path) -> None:
+    """Put the new folder in place, and leave any old one under the new one's name."""
+    if not place.exists():
+        building.rename(place)
+        return
+    try:
+        _core.exchange_paths(building, place)
+    except OSError as error:
+        if error.errno not in _CANNOT_EXCHANGE:
+            raise
+        old = place.rename(_beside(place, "old"))
+        building.rename(place)
+        old.rename(building)
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)

@@ -1,0 +1,50 @@
+"""What a source of tensors hands to a dump."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from tdq.arrays.convert import Array
+from tdq.store.manifest import Role
+
+
+class Integers(NamedTuple):
+    """A tensor that was born as integers, with what they mean."""
+
+    array: Array
+    scale: Any
+    zero_point: Any
+    axis: int | None = None
+
+
+@dataclass(slots=True)
+class Tensor:
+    name: str
+    role: Role
+    read: Callable[[], Array | Integers]  # called only if the tensor is wanted
+    owner: str = ""  # the module or node
+    op: str = ""
+    slot: str = ""  # where an activation is in its call, such as "input.0"
+    sources: tuple[str, ...] = ()
+    # A weight's output channel: -1 if it has none, and None if its op is unknown.
+    output_axis: int | None = None
+
+    @property
+    def is_weight(self) -> bool:
+        return self.role in ("weight", "buffer")
+
+
+class Sink(Protocol):
+    """Takes tensors as they come. An activation may change as soon as the call returns, and a
+    weight once `flush` has."""
+
+    def add(self, tensor: Tensor, number: int) -> None: ...
+
+    def hold(self, tensor: Tensor) -> Callable[[int], None]:
+        """Take a tensor whose number is not known yet. Call the result when it is."""
+
+    def omit(self, name: str, reason: str) -> None: ...
+
+    def flush(self) -> None: ...

@@ -1,0 +1,105 @@
+"""Tensors as text."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from tdq import _core
+from tdq.arrays.convert import Array, as_array, dtype_named, is_narrow
+from tdq.arrays.value import Value, extents, small
+from tdq.store.staging import new_file
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+@dataclass(frozen=True, repr=False)
+class TextFormat(Value):
+    """How values are written. By default there is one a line, and each reads back exactly.
+
+    A line holds `line_axis` and the axes after it. The "indented" style puts rows under headings
+    for batch and channel. In a dump with a layout, `padded=False` leaves the padding out.
+    """
+
+    decimals: int | None = None
+    line_axis: int | None = None
+    style: Literal["plain", "indented"] = "plain"
+    padded: bool = True
+
+    def __post_init__(self) -> None:
+        if self.style not in ("plain", "indented"):
+            raise ValueError(f'style is {self.style!r}, but must be "plain" or "indented"')
+        self._settle(
+            decimals=small("decimals", self.decimals), line_axis=small("line_axis", self.line_axis)
+        )
+        self._native  # noqa: B018 (the core checks the rest)
+
+    @cached_property
+    def _native(self) -> _core.TextFormat:
+        return _core.TextFormat(self.decimals, self.line_axis, self.style == "indented")
+
+
+def format_text(array: Array, format: TextFormat, write: Callable[[memoryview], object]) -> None:
+    """Hand the text to `write` in pieces. A complex number is its real and imaginary parts."""
+    if array.dtype.kind == "c":
+        array = array[..., None].view(array.real.dtype)
+    elif is_narrow(array.dtype):
+        array = array.astype(np.float16 if "e8m0" not in array.dtype.name else np.float32)
+    _core.format_text(array, format._native, write)
+
+
+def write_text(
+    x: Any,
+    path: str | os.PathLike[str],
+    format: TextFormat | None = None,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write every value of a tensor."""
+    with new_file(path, overwrite) as temporary, temporary.open("wb") as file:
+        format_text(as_array(x), format or TextFormat(), file.write)
+
+
+def read_text(
+    path: str | os.PathLike[str], dtype: DTypeLike = "float32", shape: Sequence[int] | None = None
+) -> Array:
+    """Read numbers that are separated by any white space. Without `shape` the result is flat."""
+    wanted = dtype_named(dtype)
+    text = _core.map_file(path, False)
+    if text[:3].tobytes() == codecs.BOM_UTF8:
+        text = text[3:]
+    if 0 in text[:4]:
+        raise ValueError(f"{path} is binary or UTF-16, but must be text in ASCII or UTF-8")
+    try:
+        values = _parse(text, wanted)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if shape is None:
+        return values
+    logical = extents(shape)
+    if values.size != math.prod(logical):
+        raise ValueError(
+            f"{path} holds {values.size} values, but {logical} needs {math.prod(logical)}"
+        )
+    return values.reshape(logical)
+
+
+def _parse(text: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind == "c":
+        return _core.parse_text(text, np.finfo(dtype).dtype).view(dtype)
+    if dtype.name not in ("float16", "bfloat16") and not is_narrow(dtype):
+        return _core.parse_text(text, dtype)
+    wide = _core.parse_text(text, np.dtype(np.float32))
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = wide.astype(dtype)
+    if (overflows := np.isfinite(wide) & ~np.isfinite(values)).any():
+        raise ValueError(f"{wide[overflows][0]!s} is too large for {dtype}")
+    return values

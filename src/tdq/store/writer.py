@@ -1,0 +1,182 @@
+"""The one writer of dumps."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tdq
+from tdq import _core
+from tdq.arrays.convert import is_kernel_float, is_narrow, is_numeric
+from tdq.arrays.layout import contiguous
+from tdq.store import manifest, scan
+from tdq.store.encoder import Encoded, Encoder
+from tdq.store.errors import DumpError, add_note
+from tdq.store.files import Files
+from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Sample
+from tdq.store.names import stem_of
+from tdq.store.options import Policy
+from tdq.store.ownership import check_replaceable
+from tdq.store.staging import new_folder
+from tdq.store.tensor import Integers, Tensor
+
+_HELD = "held"  # the folder for files whose names are not known yet
+
+
+class _Stored(NamedTuple):
+    encoded: Encoded
+    dtype: str
+    shape: tuple[int, ...]
+    order: int
+
+
+class Writer:
+    """A `Sink` that fills a folder."""
+
+    written: Manifest  # once it is finished
+
+    def __init__(self, root: Path, policy: Policy) -> None:
+        self.producer: dict[str, str | int] = {"tdq": tdq.__version__}
+        self.batch: Batch | None = None
+        self.sample: Sample | None = None
+        self.weights: list[Record] = []
+        self.activations: list[Record] = []
+        self.omissions: dict[str, str] = {}
+        self._root = root
+        self._policy = policy
+        for folder in ("weights", "activations", _HELD):
+            (root / folder).mkdir()
+        self._files = Files(root, policy.queue_bytes)
+        self._encoded: dict[tuple[object, ...], Encoded] = {}
+        self._count = 0
+        self._lock = threading.RLock()
+        self._failure: BaseException | None = None
+
+    def add(self, tensor: Tensor, number: int) -> None:
+        if self._policy.wants(tensor):
+            stem = stem_of(tensor, number)
+            self._record(tensor, self._store(tensor, stem), stem)
+
+    def hold(self, tensor: Tensor) -> Callable[[int], None]:
+        if not self._policy.wants(tensor):
+            return lambda number: None
+        stored = self._store(tensor, None)
+        return lambda number: self._record(tensor, stored, stem_of(tensor, number))
+
+    def omit(self, name: str, reason: str) -> None:
+        self.omissions.setdefault(name, reason)
+
+    def flush(self) -> None:
+        with self._lock:
+            self._files.flush()
+
+    def close(self) -> None:
+        with self._lock:
+            self._files.close()
+
+    def finish(self) -> Manifest:
+        if self._failure is not None:  # the model's own code may have caught it
+            raise self._failure
+        self.flush()
+        shutil.rmtree(self._root / _HELD)
+        self.activations.sort(key=lambda record: record.order)
+        omissions = [Omission(*omission) for omission in self.omissions.items()]
+        contents = Manifest(
+            manifest.FORMAT,
+            manifest.VERSION,
+            self.producer,
+            self.weights,
+            self.activations,
+            omissions,
+            self.batch,
+            self.sample,
+        )
+        encoded = np.frombuffer(manifest.encode(contents), np.uint8)
+        if encoded.size > manifest.MAX_BYTES:
+            raise DumpError(
+                "the manifest would pass its limit of 1 GiB: dump fewer tensors at once."
+            )
+        _core.write_file(self._root / manifest.FILE_NAME, encoded)
+        return contents
+
+    def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
+        with self._lock:
+            try:
+                return self._encode(tensor, stem or f"{_HELD}/{self._count}")
+            except BaseException as error:
+                add_note(error, f"This happened while dumping {tensor.name}.")
+                self._failure = error
+                raise
+
+    def _encode(self, tensor: Tensor, stem: str) -> _Stored:
+        values = tensor.read()
+        born = values if isinstance(values, Integers) else None
+        array = values.array if isinstance(values, Integers) else values
+        dtype_name, is_real = _describe(array.dtype)
+        layout = self._policy.layout_for(tensor, array.ndim)
+        scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
+        digest = None
+        if array.nbytes <= scan.PIECE_BYTES:
+            array = contiguous(array)
+            digest = scan.hash_of(array)
+        key = (digest, dtype_name, array.shape, scheme, layout)
+        encoded = self._encoded.get(key) if born is None else None
+        if encoded is None:
+            encoder = Encoder(self._files, self._policy, stem, array, layout)
+            encoded = encoder.encode(born or scheme, digest, not tensor.is_weight)
+            if digest is not None and born is None:
+                self._encoded[key] = encoded
+        self._count += 1
+        return _Stored(encoded, dtype_name, array.shape, self._count - 1)
+
+    def _record(self, tensor: Tensor, stored: _Stored, stem: str) -> None:
+        encoded = stored.encoded
+        with self._lock:
+            files = {
+                kind: file
+                if file.path == (path := stem + SUFFIXES[kind])
+                else self._files.link(file, path)
+                for kind, file in encoded.files.items()
+            }
+            record = Record(
+                tensor.name,
+                tensor.role,
+                stored.order,
+                stored.dtype,
+                stored.shape,
+                encoded.hash,
+                encoded.statistics,
+                files,
+                tensor.op,
+                tensor.sources,
+                encoded.quantization,
+            )
+            (self.weights if tensor.is_weight else self.activations).append(record)
+
+
+@contextmanager
+def writing(out: str | os.PathLike[str], policy: Policy, overwrite: bool) -> Iterator[Writer]:
+    """Yield a writer whose dump appears at `out`, whole, if the block succeeds."""
+    with new_folder(out, partial(check_replaceable, overwrite=overwrite)) as root:
+        writer = Writer(root, policy)
+        try:
+            yield writer
+            writer.written = writer.finish()
+        finally:
+            writer.close()
+
+
+@lru_cache
+def _describe(dtype: np.dtype[Any]) -> tuple[str, bool]:
+    """A dtype's name, and whether it holds reals."""
+    if not is_numeric(dtype):
+        raise TypeError(f"the tensor is {dtype}, but a dump holds numbers")
+    return dtype.name, is_kernel_float(dtype) or (is_narrow(dtype) and "float" in dtype.name)
