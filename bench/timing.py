@@ -12,13 +12,18 @@ PAUSE_SECONDS = 0.06
 
 
 def medians(
-    jobs: Mapping[str, Job], *, rounds: int = 5, seconds: float = 0.05, before: Job | None = None
+    jobs: Mapping[str, Job],
+    *,
+    rounds: int = 5,
+    seconds: float = 0.05,
+    before: Job | None = None,
+    pause: float = PAUSE_SECONDS,
 ) -> dict[str, float]:
     """The median seconds of each job. They take turns, so that the machine's moods hit all alike."""
     samples: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(pause)
             first = _time(job, 1, before)
             repeats = (
                 1 if before else max(1, int(2e-4 / _time(job, 1, None))) if first < 2e-3 else 1

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from tdq.api.batch import dump_batch
     from tdq.api.dump import dump, record
     from tdq.capture.torch.weights import load_weights
+    from tdq.errors import DumpError
     from tdq.graphs.export import to_onnx
     from tdq.store.entry import Entry
-    from tdq.store.errors import DumpError
     from tdq.store.reader import Dump, load
     from tdq.store.text import TextFormat, read_text, write_text
 
@@ -59,7 +59,7 @@ _HOMES = {
     "load_weights": "capture.torch.weights",
     "to_onnx": "graphs.export",
     "Entry": "store.entry",
-    "DumpError": "store.errors",
+    "DumpError": "errors",
     "Dump": "store.reader",
     "load": "store.reader",
     "TextFormat": "store.text",

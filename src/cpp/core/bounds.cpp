@@ -83,11 +83,12 @@ class BoundFinder {
     const Index step = scales.block != 0 ? scales.outer : scales.inner;
     const Index first = scales.offset(slab.begin);
     const Index pitch = scales.offset(tensor_.shape[slab.axis] - 1) + step;
-    const Bounded done = {
-        slab,  first,   scales.offset(slab.end - 1) + step - first, map_.count / pitch,
-        pitch, executor};
+    Bounded done = {
+        slab,  first,   scales.offset(slab.end - 1) + step - first, map_.count / pitch, pitch,
+        false, executor};
     for (Index run = 0; run < done.runs; ++run) clear(bounds_, first + run * pitch, done.count);
     walk(plan(slab), executor, [&](Tiles& tiles) { gather(tiles, bounds_); });
+    done.is_finite = !saw_nonfinite();
     return done;
   }
 
@@ -135,7 +136,7 @@ class BoundFinder {
 bool find_bounds(const View& tensor, const ScaleMap& map, NonFinite nonfinite, Bounds bounds,
                  Executor& executor, Callback<const Bounded&> next) {
   BoundFinder finder(tensor, map, nonfinite, bounds);
-  const Bounded whole = {{}, 0, map.count, 1, 0, executor};
+  Bounded whole = {{}, 0, map.count, 1, 0, true, executor};
   if (tensor.shape.count() == 0) {
     BoundFinder::clear(bounds, 0, map.count);
     next(whole);
@@ -146,6 +147,7 @@ bool find_bounds(const View& tensor, const ScaleMap& map, NonFinite nonfinite, B
       slabs.elements <= kLargestSlab && slabs.elements * 4 <= tensor.shape.count();
   if (slabs.axis < 0 || (map.count <= kPrivateBounds && !is_cached)) {
     finder.find_together(executor);
+    whole.is_finite = !finder.saw_nonfinite();
     next(whole);
     return finder.saw_nonfinite();
   }

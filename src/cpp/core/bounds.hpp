@@ -12,6 +12,7 @@ struct Bounded {
   Index count;
   Index runs;
   Index pitch;
+  bool is_finite;
   Executor& executor;  // for further work on the slab
 };
 

@@ -43,6 +43,7 @@ Status dequantize_stored(const Stored& stored, const Shape& shape, const Scheme&
     TileBuffer<4> gathered;
     TileBuffer<4> staged;
     while (const Tile* tile = tiles.next()) {
+      prefetch_next_tile(*tile, kTarget, target, 4);
       const Turned turned(*tile, kTarget);
       const Rows integers =
           scheme.packed ? read_nibbles(turned, source, stored.dtype == DType::int8, gathered.bytes)

@@ -94,7 +94,8 @@ Dim steps_of(const Dim& side, Index total) {
 
 }  // namespace
 
-Grid::Grid(const Box& box, Operand lead) {
+Grid::Grid(const Box& box, const Walk& plan) {
+  const Operand lead = plan.mappings[kTarget] != nullptr ? kTarget : kSource;
   Dims dims;
   for (int i = 0; i < box.rank; ++i) {
     const bool is_padded = box.padding > 0 && i == box.padded_dim;
@@ -107,7 +108,13 @@ Grid::Grid(const Box& box, Operand lead) {
   first.rows = take_rows(dims, first.cols);
   total_rows = first.rows.extent;
   total_cols = first.cols.extent;
-  size_tile(first);
+  if (box.padding == 0 && total_cols > kTileElements &&
+      std::equal(plan.direct, plan.direct + kOperands, first.cols.stride)) {
+    first.cols.extent = std::min(total_cols, kLongTileElements);
+    first.rows.extent = 1;
+  } else {
+    size_tile(first);
+  }
 
   Dim row_steps = kSingle;
   Dim col_steps = kSingle;

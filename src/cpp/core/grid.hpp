@@ -15,8 +15,7 @@ struct Box {
 
 // A box cut into tiles: the loops around a tile, innermost first.
 struct Grid {
-  // `lead` is the operand whose innermost axis the columns follow.
-  Grid(const Box& box, Operand lead);
+  Grid(const Box& box, const Walk& plan);
 
   Tile first;  // full-sized; the last tiles of a row or column may be smaller
   Index total_rows;

@@ -11,6 +11,8 @@ void copy_tiles(const Walk& plan, const void* source, const Geometry& geometry, 
                 Executor& executor) {
   walk(plan, executor, [&](Tiles& tiles) {
     while (const Tile* tile = tiles.next()) {
+      prefetch_next_tile(*tile, kSource, static_cast<const Byte*>(source), geometry.element_size);
+      prefetch_next_tile(*tile, kTarget, static_cast<Byte*>(out.data), geometry.element_size);
       kernels().move({static_cast<const Byte*>(source) + tile->offset[kSource],
                       tile->rows.stride[kSource],
                       tile->cols.stride[kSource],

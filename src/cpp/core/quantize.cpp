@@ -40,13 +40,17 @@ class Quantizer {
     if (geometry_.bytes % 2 != 0) target[geometry_.bytes / 2] = geometry_.fill.bytes[0] & 0x0F;
   }
 
-  void write(Slab slab, Direction direction, Executor& executor) {
-    walk({tensor_.shape,
-          {&source_, &geometry_.mapping, &map.mapping},
-          geometry_.row_padding,
-          slab,
-          direction},
-         executor, [this](Tiles& tiles) { write_tiles(tiles); });
+  void write(Slab slab, Direction direction, bool is_plain, Executor& executor) {
+    Arithmetic how = arithmetic;
+    how.is_plain = is_plain;
+    const Walk plan = {
+        tensor_.shape,
+        {&source_, &geometry_.mapping, &map.mapping},
+        geometry_.row_padding,
+        slab,
+        direction,
+        {scheme_.packed ? -1 : FloatReader::direct_stride(tensor_), arithmetic.element_size, 0}};
+    walk(plan, executor, [&](Tiles& tiles) { write_tiles(tiles, slab, how); });
   }
 
   bool saw_nan() const { return saw_nan_.load(); }
@@ -55,32 +59,45 @@ class Quantizer {
   Arithmetic arithmetic;
 
  private:
-  void write_tiles(Tiles& tiles) {
+  void write_tiles(Tiles& tiles, Slab slab, const Arithmetic& how) {
     const Kernels& kernel = kernels();
     const std::int32_t limit = infinite_from(tensor_.dtype, scheme_.nonfinite);
     const int size = arithmetic.element_size;
     auto* const target = static_cast<Byte*>(out_.data);
-    FloatReader reader(tensor_);
+    FloatReader reader(tensor_, slab);
     TileBuffer<2> staged;
     while (const Tile* tile = tiles.next()) {
       const Turned turned(*tile, kSource);
+      if (!scheme_.packed) prefetch_next_tile(*tile, kTarget, target, size);
       const Area area = turned.area();
       const Rows floats = reader.read(turned);
       const TileScales scales =
           scales_of(*tile, turned.steps(), scales_, scheme_.default_zero_point());
       const OutRows integers = scheme_.packed ? OutRows{staged.bytes, area.cols}
                                               : place_tile(turned, target, size, staged.bytes);
-      if (kernel.quantize(floats, area, scales, arithmetic, integers) >= limit) {
-        if (kernel.sanitize(floats, area, limit, reader.scratch()))
-          saw_nan_.store(true, std::memory_order_relaxed);
-        kernel.quantize({reinterpret_cast<Byte*>(reader.scratch()), area.cols * 4}, area, scales,
-                        arithmetic, integers);
+      if (kernel.quantize(floats, area, scales, how, integers) >= limit) {
+        redo_with_care(floats, area, scales, integers, reader.scratch());
       }
       if (scheme_.packed) {
-        write_nibbles(turned, staged.bytes, target);
+        write_nibbles(turned, staged.bytes, geometry_.fill, target);
       } else if (integers.data == staged.bytes) {
         write_tile(turned, staged.bytes, size, geometry_.fill, target);
       }
+    }
+  }
+
+  // For a tile with values that are not finite. A long one goes through the scratch in parts.
+  void redo_with_care(Rows floats, Area area, const TileScales& scales, OutRows integers,
+                      float* scratch) {
+    const std::int32_t limit = infinite_from(tensor_.dtype, scheme_.nonfinite);
+    for (Index at = 0; at < area.cols; at += kTileElements) {
+      const Area part = {area.rows, std::min(area.cols - at, kTileElements)};
+      if (kernels().sanitize({floats.data + 4 * at, floats.pitch}, part, limit, scratch)) {
+        saw_nan_.store(true, std::memory_order_relaxed);
+      }
+      kernels().quantize({reinterpret_cast<Byte*>(scratch), part.cols * 4}, part, scales,
+                         arithmetic,
+                         {integers.data + at * arithmetic.element_size, integers.pitch});
     }
   }
 
@@ -128,18 +145,18 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
   if (!scheme.symmetric && derived.zero_point == nullptr && derived.count > 0) {
     return Status::error(Code::bad_argument, "an asymmetric scheme needs room for its zero points");
   }
+  const bool is_centred = scheme.symmetric && scheme.is_signed;
   const bool raises = scheme.nonfinite == NonFinite::raise;
   if (!scheme.axis) {
     Range range;
     TDQ_TRY(range.update(tensor, scheme.nonfinite, executor));
-    if (raises && range.nans + range.positive_infinities + range.negative_infinities > 0) {
-      return report_nonfinite(tensor, true, executor);
-    }
+    const bool is_finite = range.nans + range.positive_infinities + range.negative_infinities == 0;
+    if (raises && !is_finite) return report_nonfinite(tensor, true, executor);
     std::int32_t unwanted = 0;
     derive_from(range, scheme, *derived.scale,
                 derived.zero_point != nullptr ? *derived.zero_point : unwanted);
     quantizer.write_padding();
-    quantizer.write({}, Direction::backwards, executor);
+    quantizer.write({}, Direction::backwards, is_centred && is_finite, executor);
     return {};
   }
   quantizer.write_padding();
@@ -154,7 +171,7 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
         std::fill_n(derived.zero_point + first, done.count, scheme.default_zero_point());
       }
     }
-    quantizer.write(done.slab, Direction::backwards, done.executor);
+    quantizer.write(done.slab, Direction::backwards, is_centred && done.is_finite, done.executor);
   };
   const bool saw_nonfinite =
       find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor, finish_slab);
@@ -167,7 +184,7 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
   TDQ_TRY(quantizer.prepare(layout));
   TDQ_TRY(check_scales(given, scheme.rounding.reciprocal, scheme.lowest(), scheme.highest()));
   quantizer.write_padding();
-  quantizer.write({}, Direction::forwards, executor);
+  quantizer.write({}, Direction::forwards, false, executor);
   const bool fails = quantizer.saw_nan() && scheme.nonfinite == NonFinite::raise;
   return fails ? report_nonfinite(tensor, false, executor) : Status();
 }

@@ -18,7 +18,9 @@ Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor)
   map_strides(chunk, source);
   const std::int32_t limit = infinite_from(chunk.dtype, nonfinite);
   SpinLock lock;
-  walk({chunk.shape, {&source, nullptr, nullptr}}, executor, [&](Tiles& tiles) {
+  Walk plan = {chunk.shape, {&source, nullptr, nullptr}};
+  plan.direct[kSource] = FloatReader::direct_stride(chunk);
+  walk(plan, executor, [&](Tiles& tiles) {
     FloatReader reader(chunk);
     Range own;
     while (const Tile* tile = tiles.next()) {

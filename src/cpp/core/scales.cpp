@@ -79,7 +79,7 @@ Status resolve_packed(const Layout& layout, const Shape& shape, bool is_signed,
                          layout.fill);
   }
   for (Byte& pair : geometry.fill.bytes) pair = static_cast<Byte>((pair & 0x0F) * 0x11);
-  geometry.row_padding = {};
+
   return {};
 }
 

@@ -29,7 +29,7 @@ inline TileScales scales_of(const Tile& tile, Steps steps, Scales scales,
           default_zero_point, steps};
 }
 
-// As resolve(), for packed values. The mapping counts nibbles, and there is no row padding.
+// As resolve(), for packed values. The mapping counts nibbles.
 Status resolve_packed(const Layout& layout, const Shape& shape, bool is_signed, Geometry& geometry);
 
 }  // namespace tdq::detail

@@ -5,6 +5,9 @@
 namespace tdq::detail {
 namespace {
 
+constexpr Index kShortPackedRow = 256;
+constexpr Index kManyRuns = 8;  // the hardware follows fewer streams by itself
+
 // Calls visit(nibble offset, step, index in a dense tile, count) for each run of a packed tile.
 template <class Visit>
 void each_nibble_run(const Tile& tile, Operand operand, const Visit& visit) {
@@ -27,6 +30,20 @@ void set_nibble(Byte* packed, Index nibble, Byte value) {
 Byte get_nibble(const Byte* packed, Index nibble, bool is_signed) {
   const int sign = is_signed ? 8 : 0;
   return static_cast<Byte>(((packed[nibble / 2] >> (nibble % 2 * 4) & 0x0F) ^ sign) - sign);
+}
+
+void pack_runs(const Tile& tile, const Byte* values, Byte* target) {
+  each_nibble_run(tile, kTarget, [&](Index nibble, Index step, Index index, Index count) {
+    const Byte* from = values + index;
+    Index i = 0;
+    if (step == 1) {
+      if (nibble % 2 != 0) set_nibble(target, nibble, from[i++]);
+      const Index pairs = (count - i) / 2;
+      kernels().pack_nibbles(from + i, pairs, target + (nibble + i) / 2);
+      i += 2 * pairs;
+    }
+    for (; i < count; ++i) set_nibble(target, nibble + i * step, from[i]);
+  });
 }
 
 }  // namespace
@@ -80,24 +97,43 @@ void write_tile(const Turned& turned, const Byte* buffer, int size, const Patter
   kernels().move(move);
 }
 
-void write_nibbles(const Turned& turned, const Byte* buffer, Byte* target) {
+void write_nibbles(const Turned& turned, const Byte* buffer, const Pattern& fill, Byte* target) {
   const Tile& tile = turned.tile;
+  const bool is_turned = &turned.cols() != &tile.cols;
+  // Padding is in place already. Writing it again lets short rows join into runs of whole bytes.
+  const Index padding = tile.cols.extent + tile.padding <= kShortPackedRow ? tile.padding : 0;
+  if (!is_turned && padding == 0) return pack_runs(tile, buffer, target);
+  Tile part = tile;
+  part.cols.extent += padding;
+  if (padding > 0) part.cols.stride[kTarget] = 1;
   TileBuffer<1> values;
-  if (&turned.cols() != &tile.cols) {
-    kernels().move(turned.leaving(buffer, 1, values.bytes, tile.cols.extent, 1));
-    buffer = values.bytes;
+  Move move = turned.leaving(buffer, 1, values.bytes, part.cols.extent, 1);
+  move.padding = padding;
+  move.fill = fill.bytes;
+  for (Index done = 0; done < tile.rows.extent; done += part.rows.extent) {
+    move.area.rows = part.rows.extent =
+        std::min(kTileElements / part.cols.extent, tile.rows.extent - done);
+    kernels().move(move);
+    pack_runs(part, values.bytes, target);
+    move.source += part.rows.extent * move.source_row;
+    part.offset[kTarget] += part.rows.extent * tile.rows.stride[kTarget];
   }
-  each_nibble_run(tile, kTarget, [&](Index nibble, Index step, Index index, Index count) {
-    const Byte* from = buffer + index;
-    Index i = 0;
-    if (step == 1) {
-      if (nibble % 2 != 0) set_nibble(target, nibble, from[i++]);
-      const Index pairs = (count - i) / 2;
-      kernels().pack_nibbles(from + i, pairs, target + (nibble + i) / 2);
-      i += 2 * pairs;
+}
+
+void prefetch_next_tile(const Tile& tile, Operand operand, const Byte* data, Index size) {
+  const bool is_across = tile.cols.stride[operand] != size;
+  const Dim& run = is_across ? tile.rows : tile.cols;
+  const Dim& runs = is_across ? tile.cols : tile.rows;
+  const Index bytes = run.extent * size;
+  if (runs.extent < kManyRuns || std::abs(runs.stride[operand]) < 4 * bytes + 1024) return;
+  // The addresses need not be valid, so they are not made by pointer arithmetic.
+  const auto next = reinterpret_cast<std::uintptr_t>(data + tile.offset[operand]) + bytes;
+  for (Index i = 0; i < runs.extent; ++i) {
+    for (Index at = 0; at < bytes; at += 64) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(next + i * runs.stride[operand] + at), 0, 2);
     }
-    for (; i < count; ++i) set_nibble(target, nibble + i * step, from[i]);
-  });
+  }
 }
 
 }  // namespace tdq::detail

@@ -4,6 +4,7 @@
 // dtypes, strides, rounding rules and layouts add up instead of multiplying.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "core/geometry.hpp"
@@ -77,7 +78,7 @@ class Turned {
   const Tile& tile;
 
  private:
-  static constexpr Index kShortRow = 128;
+  static constexpr Index kShortRow = 64;
   static constexpr Index kShortScaledRow = 16;
   static constexpr Pattern kNoFill = {};
 
@@ -93,30 +94,54 @@ Rows read_nibbles(const Turned& turned, const Byte* source, bool is_signed, Byte
 OutRows place_tile(const Turned& turned, Byte* target, int size, Byte* buffer);
 void write_tile(const Turned& turned, const Byte* buffer, int size, const Pattern& fill,
                 Byte* target);
-void write_nibbles(const Turned& turned, const Byte* buffer, Byte* target);
+void write_nibbles(const Turned& turned, const Byte* buffer, const Pattern& fill, Byte* target);
+
+// Where a tile is many short runs that lie far apart, asks for what follows each of them.
+void prefetch_next_tile(const Tile& tile, Operand operand, const Byte* data, Index size);
 
 // Reads tiles of any float dtype as float32.
 class FloatReader {
  public:
-  explicit FloatReader(const View& view)
+  // While it reads a slab that is in cache, it asks for the one after it.
+  explicit FloatReader(const View& view, Slab cached = {})
       : data_(static_cast<const Byte*>(view.data)),
         dtype_(view.dtype),
-        size_(size_of(view.dtype)) {}
+        size_(size_of(view.dtype)),
+        is_beyond_cache_(view.shape.count() * size_ > kCacheBytes),
+        next_slab_(cached.axis < 0 ? 0 : (cached.end - cached.begin) * view.strides[cached.axis]) {}
 
   Rows read(const Turned& turned) {
-    const Rows rows = read_tile(turned, data_, size_, gathered_.bytes);
+    Rows rows = read_tile(turned, data_, size_, gathered_.bytes);
+    if (rows.data != gathered_.bytes) rows.ahead = lookahead(rows.pitch, turned.area());
     if (dtype_ == DType::float32) return rows;
     kernels().widen(dtype_, rows, turned.area(), reinterpret_cast<float*>(widened_.bytes));
     return {widened_.bytes, turned.cols().extent * 4};
   }
 
+  // The stride at which a tensor is read in place, for Walk::direct.
+  static Index direct_stride(const View& view) { return view.dtype == DType::float32 ? 4 : -1; }
+
   // Room for a tile of floats. It may be where `read` left the tile, so only for work in place.
   float* scratch() { return reinterpret_cast<float*>(widened_.bytes); }
 
  private:
+  static constexpr Index kCacheBytes = Index{16} << 20;
+  static constexpr Index kStreaming = 4096;
+
+  // The hardware's prefetcher stops at each page, and loses track of many short rows, whose next
+  // tile lies just after each. Within the cache, asking ahead of a stream only costs.
+  Index lookahead(Index pitch, Area area) const {
+    if (is_beyond_cache_ && next_slab_ != 0) return next_slab_;
+    const Index row_bytes = area.cols * size_;
+    if (area.rows > 1 && pitch > row_bytes) return std::min(2 * row_bytes, kStreaming);
+    return is_beyond_cache_ ? kStreaming : 0;
+  }
+
   const Byte* data_;
   DType dtype_;
   int size_;
+  bool is_beyond_cache_;
+  Index next_slab_;
   TileBuffer<8> gathered_;
   TileBuffer<4> widened_;
 };

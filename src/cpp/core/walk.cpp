@@ -100,7 +100,7 @@ class Walker {
   }
 
   void run_box() const {
-    const Grid grid(box_, plan_.mappings[kTarget] != nullptr ? kTarget : kSource);
+    const Grid grid(box_, plan_);
     const Index tile_elements = grid.first.count();
     const auto run_tiles = [&](Index first, Index count) {
       const StandardFloatMode mode;

@@ -11,6 +11,7 @@
 namespace tdq::detail {
 
 inline constexpr Index kTileElements = 4096;
+inline constexpr Index kLongTileElements = Index{1} << 16;
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;
 
@@ -44,6 +45,9 @@ struct Walk {
   RowPadding row_padding = {};
   Slab slab = {};
   Direction direction = Direction::forwards;
+  // The strides of columns that need no buffer, if there are such. A tile of one such row may be
+  // up to kLongTileElements long.
+  Index direct[kOperands] = {-1};
 };
 
 struct Grid;

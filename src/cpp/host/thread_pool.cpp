@@ -4,7 +4,6 @@
 // of the tasks, so that two passes over a tensor meet the same cache, and then helps with the
 // others'.
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,12 +16,15 @@
 #include <mutex>
 #include <thread>
 
+#include "host/cores.hpp"
 #include "tdq/executor.hpp"
 #include "tdq/isa.hpp"
 #include "tdq/threads.hpp"
 
 namespace tdq {
 namespace {
+
+using namespace detail;
 
 constexpr int kDefaultThreadLimit = 16;  // memory is saturated well before this
 // Long enough to bridge the calls of a loop, since waking costs as much as a 1 MiB tensor.
@@ -52,6 +54,7 @@ class Pool {
   bool try_run(int threads, Index count, Callback<Index> task, Direction direction) {
     if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
     hire(threads - 1);
+    caller_core_.store(current_core(), std::memory_order_relaxed);
     job_ = {&task, count, std::min(threads, workers_ + 1), direction};
     for (int share = 0; share < job_.shares; ++share)
       claimed_[share].count.store(0, std::memory_order_relaxed);
@@ -119,6 +122,8 @@ class Pool {
         ++sleepers_;
         if (!has_job()) wake_.wait(lock);
         --sleepers_;
+        lock.unlock();
+        leave_core(caller_core_.load(std::memory_order_relaxed));
       }
       served = job;
       ++working_;
@@ -148,6 +153,7 @@ class Pool {
   std::uint64_t jobs_ = 0;
   Job job_ = {};
   std::atomic<int> started_{0};
+  std::atomic<int> caller_core_{-1};
   std::atomic<std::uint64_t> open_job_{0};  // 0 once workers may no longer join
   std::atomic<int> working_{0};
   std::atomic<int> sleepers_{0};
@@ -166,14 +172,6 @@ Pool& pool() {
     return new Pool;
   }();
   return *current;
-}
-
-int count_cores() {
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
 }
 
 // 0 if the variable is not set, and -1 if it is not a count.

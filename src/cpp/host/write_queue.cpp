@@ -1,10 +1,16 @@
 #include "host/write_queue.hpp"
 
+#include <algorithm>
+
+#include "host/cores.hpp"
+
 namespace tdq::detail {
 namespace {
 
 // Counted against the capacity, so that the number of tiny jobs is bounded too.
 constexpr std::size_t kJobOverhead = 4096;
+// Waking the thread costs about as much as creating a file, so it is woken for several at once.
+constexpr std::size_t kWorthWaking = 32 * kJobOverhead;
 
 }  // namespace
 
@@ -29,6 +35,7 @@ Status WriteQueue::link(std::string existing, std::string path) {
 
 Status WriteQueue::wait() {
   std::unique_lock<std::mutex> lock(mutex_);
+  added_.notify_one();
   progressed_.wait(lock, [this] { return jobs_.empty(); });
   return status_;
 }
@@ -47,7 +54,8 @@ Status WriteQueue::add(Job job) {
   std::unique_lock<std::mutex> lock(mutex_);
   pending_bytes_ += job.contents.bytes + kJobOverhead;
   jobs_.push_back(std::move(job));
-  added_.notify_one();
+  caller_core_ = current_core();
+  if (pending_bytes_ > std::min(kWorthWaking, capacity_)) added_.notify_one();
   progressed_.wait(lock, [this] { return pending_bytes_ <= capacity_; });
   return status_;
 }
@@ -59,7 +67,9 @@ void WriteQueue::serve() {
     if (is_closing_) return;
     const Job& job = jobs_.front();
     if (status_.ok()) {
+      const int caller_core = caller_core_;
       lock.unlock();
+      leave_core(caller_core);
       const Status status = job.existing.empty()
                                 ? write_file(job.path.c_str(), job.contents, true)
                                 : link_file(job.existing.c_str(), job.path.c_str());

@@ -46,6 +46,7 @@ class WriteQueue {
   std::deque<Job> jobs_;
   std::size_t pending_bytes_ = 0;
   Index finished_ = 0;
+  int caller_core_ = -1;
   bool is_closing_ = false;
   Status status_;
   std::thread thread_;

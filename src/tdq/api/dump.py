@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
-from tdq.store.errors import listed
+from tdq.errors import listed
 from tdq.store.options import Keep, Layouts, Patterns, Policy, Schemes
 from tdq.store.reader import Dump
 from tdq.store.text import TextFormat

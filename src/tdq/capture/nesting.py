@@ -29,6 +29,8 @@ def is_tensor(value: Any) -> bool:
 
 def tensors_in(value: Any, *also: type) -> list[tuple[str, Any]]:
     """Each tensor with its path, such as ".1.0", ".logits", or "" for `value` itself."""
+    if is_tensor(value):
+        return [("", value)]
     found: dict[str, Any] = {}
     ancestors: set[int] = set()
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 from tdq.arrays.convert import Array, as_array
@@ -92,8 +92,11 @@ def named_tensors(state: Mapping[str, Any], sink: Sink) -> list[tuple[str, Any]]
 def values_of(value: Any) -> Array | Integers:
     if isinstance(value, Deferred):
         return values_of(value.read())
-    if hasattr(value, "is_quantized"):
-        from tdq.capture.torch.values import torch_values
+    return _torch_reader()(value) if hasattr(value, "is_quantized") else as_array(value)
 
-        return torch_values(value)
-    return as_array(value)
+
+@cache
+def _torch_reader() -> Callable[[Any], Array | Integers]:
+    from tdq.capture.torch.values import torch_values
+
+    return torch_values

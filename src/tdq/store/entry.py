@@ -12,8 +12,8 @@ from tdq import _core
 from tdq.arrays.convert import Array, dtype_named
 from tdq.arrays.layout import Layout, native_layout, unpack
 from tdq.arrays.quantize import Quantized
+from tdq.errors import DumpError
 from tdq.store import manifest
-from tdq.store.errors import DumpError
 from tdq.store.manifest import File, Kind, Record
 
 # Smaller files are read, since a process may only have some 65,000 mappings.

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
-from tdq.store.errors import DumpError
+from tdq.errors import DumpError
 
 FILE_NAME = "manifest.json"
 FORMAT = "tdq-dump"

@@ -1,6 +1,7 @@
 """File names that are safe on Linux, macOS and Windows."""
 
 import re
+from functools import lru_cache
 
 import xxhash
 
@@ -20,12 +21,16 @@ def stem_of(tensor: Tensor, number: int) -> str:
     """
     if tensor.is_weight:
         return f"weights/{number}-{_safe(tensor.name, 230)}"
-    slot = _safe(tensor.slot.replace(".", "-"), 60)
-    if not _PLAIN_SLOT.fullmatch(tensor.slot):
-        slot += "~" + xxhash.xxh3_64_hexdigest(tensor.slot.encode())
-    op = _safe(tensor.op, 50)
-    parts = (str(number), _safe(tensor.owner, _LONGEST_LABEL - len(op)), op, slot)
-    return "activations/" + "-".join(filter(None, parts))
+    return f"activations/{number}-{_label(tensor.owner, tensor.op, tensor.slot)}"
+
+
+@lru_cache(maxsize=8192)
+def _label(owner: str, op: str, slot: str) -> str:
+    ending = _safe(slot.replace(".", "-"), 60)
+    if not _PLAIN_SLOT.fullmatch(slot):
+        ending += "~" + xxhash.xxh3_64_hexdigest(slot.encode())
+    op = _safe(op, 50)
+    return "-".join(filter(None, (_safe(owner, _LONGEST_LABEL - len(op)), op, ending)))
 
 
 def _safe(text: str, length: int) -> str:

@@ -57,6 +57,7 @@ class Policy:
         self.keep = keep
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
         self.matched: set[str] = set()
+        self._resolved: dict[tuple[int, int | None], Scheme] = {}
 
     def describe(self) -> str:
         """All that shapes the files."""
@@ -64,7 +65,7 @@ class Policy:
             {
                 key: value
                 for key, value in vars(self).items()
-                if key not in ("queue_bytes", "matched")
+                if key not in ("queue_bytes", "matched", "_resolved")
             }
         )
 
@@ -85,7 +86,7 @@ class Policy:
         if scheme is None or scheme.axis is None:
             return scheme
         if rank < 2 or (scheme.axis == "output" and tensor.output_axis == -1):
-            return _along(scheme, None)
+            return self._along(scheme, None)
         if scheme.axis != "output":
             return scheme
         if tensor.output_axis is None:
@@ -93,12 +94,19 @@ class Policy:
                 'axis="output" needs the model, since weights alone do not say which op uses them: '
                 "give axis=0 for Linear and Conv weights, and axis=1 for ConvTranspose and GPT-2"
             )
-        return _along(scheme, tensor.output_axis)
+        return self._along(scheme, tensor.output_axis)
+
+    def _along(self, scheme: Scheme, axis: int | None) -> Scheme:
+        key = (id(scheme), axis)
+        if key not in self._resolved:
+            self._resolved[key] = dataclasses.replace(scheme, axis=axis, group_size=None)
+        return self._resolved[key]
 
     def _matching(self, patterns: Iterable[str], tensor: Tensor) -> list[str]:
         if not patterns:
             return []
-        labels = (tensor.name, tensor.owner, tensor.op)
+        whole_value = tensor.name.removesuffix(tensor.slot) + tensor.slot.partition(".")[0]
+        labels = (tensor.name, whole_value, tensor.owner, tensor.op)
         found = [p for p in patterns if p in labels or any(map(_compiled(p).match, labels))]
         self.matched.update(found)
         return found
@@ -107,11 +115,6 @@ class Policy:
 @lru_cache(maxsize=4096)
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(fnmatch.translate(pattern))
-
-
-@lru_cache(maxsize=256)
-def _along(scheme: Scheme, axis: int | None) -> Scheme:
-    return dataclasses.replace(scheme, axis=axis, group_size=None)
 
 
 def _saturating(option: str, scheme: Scheme) -> Scheme:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from tdq.errors import DumpError, listed
 from tdq.store import manifest
-from tdq.store.errors import DumpError, listed
 
 SAMPLES = "samples"
 _OURS_OR_LITTER = re.compile(r"\..*\.tdq-\w+|\.DS_Store|Thumbs\.db")

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import overload
 
+from tdq.errors import DumpError, listed
 from tdq.store import manifest
 from tdq.store.entry import Entry, open_file
-from tdq.store.errors import DumpError, listed
 from tdq.store.manifest import Manifest, Record
 from tdq.store.ownership import sample_folder, sample_folders
 from tdq.store.scan import hash_of

@@ -32,7 +32,7 @@ def pieces(array: Array) -> Iterator[Array]:
 def hash_of(array: Array) -> str:
     if array.nbytes <= PIECE_BYTES:
         _core.note_streamed(array.size)
-        return xxhash.xxh3_128_hexdigest(bytes_of(contiguous(array)).data)
+        return xxhash.xxh3_128_hexdigest(contiguous(array))  # type: ignore[arg-type]
     hasher = xxhash.xxh3_128()
     for piece in pieces(array):
         hasher.update(bytes_of(piece).data)

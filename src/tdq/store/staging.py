@@ -12,7 +12,7 @@ from pathlib import Path
 import xxhash
 
 from tdq import _core
-from tdq.store.errors import DumpError
+from tdq.errors import DumpError
 from tdq.store.locks import FolderLock
 
 _CANNOT_EXCHANGE = (errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)

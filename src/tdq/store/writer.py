@@ -17,9 +17,9 @@ import tdq
 from tdq import _core
 from tdq.arrays.convert import is_kernel_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
+from tdq.errors import DumpError, add_note
 from tdq.store import manifest, scan
 from tdq.store.encoder import Encoded, Encoder
-from tdq.store.errors import DumpError, add_note
 from tdq.store.files import Files
 from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Sample
 from tdq.store.names import stem_of
@@ -127,7 +127,13 @@ class Writer:
         if array.nbytes <= scan.PIECE_BYTES:
             array = contiguous(array)
             digest = scan.hash_of(array)
-        key = (digest, dtype_name, array.shape, scheme, layout)
+        key = (
+            digest,
+            dtype_name,
+            array.shape,
+            id(scheme),
+            layout,
+        )  # the policy keeps its schemes alive
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
             encoder = Encoder(self._files, self._policy, stem, array, layout)

@@ -19,6 +19,7 @@ struct Area {
 struct Rows {
   const Byte* data;
   Index pitch;
+  Index ahead = 0;  // how many bytes ahead to prefetch
 };
 
 struct OutRows {
@@ -76,6 +77,7 @@ struct Arithmetic {
   int element_size;
   bool symmetric;
   bool power_of_two;
+  bool is_plain = false;  // all values are known to be finite, and all zero points to be 0
 };
 
 // `limit` is the smallest magnitude that counts as infinite, as the bits of a float.

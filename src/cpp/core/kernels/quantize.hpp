@@ -13,19 +13,16 @@ TDQ_INLINE F32 to_float(I32 integers) { return __builtin_convertvector(integers,
 template <Rule kRule>
 TDQ_INLINE I32 round_by(F32 value) {
   if constexpr (kRule == Rule::trunc) return __builtin_convertvector(value, I32);
-  // At this size floats are whole numbers, so the sum rounds to nearest, ties to even.
-  constexpr float kWhole = 0x1.8p23F;
-  const F32 shifted = value + kWhole;
-  const I32 nearest = bits_as<I32>(shifted) - bits_as<std::int32_t>(kWhole);
-  const F32 excess = value - (shifted - kWhole);
-  if constexpr (kRule == Rule::half_up) return excess == 0.5F ? nearest + 1 : nearest;
-  if constexpr (kRule == Rule::floor) return excess < 0 ? nearest - 1 : nearest;
+  const I32 even = nearest(value);
+  const F32 excess = value - to_float(even);
+  if constexpr (kRule == Rule::half_up) return excess == 0.5F ? even + 1 : even;
+  if constexpr (kRule == Rule::floor) return excess < 0 ? even - 1 : even;
   if constexpr (kRule == Rule::half_away) {
     const I32 sign = bits_as<I32>(value) >> 31;
     const F32 outward = bits_as<F32>((sign & INT32_MIN) | bits_as<std::int32_t>(0.5F));
-    return excess == outward ? nearest + (sign | 1) : nearest;
+    return excess == outward ? even + (sign | 1) : even;
   }
-  return nearest;
+  return even;
 }
 
 void derive(Bounds bounds, Index count, const Arithmetic& arithmetic) {
@@ -48,7 +45,7 @@ void derive(Bounds bounds, Index count, const Arithmetic& arithmetic) {
     store_lanes(bounds.above, at, scale, lanes);
     if (arithmetic.symmetric) return;
     const F32 zero_point = clamp(lowest + below / scale, lowest, highest);
-    store_lanes(bounds.below, at, round_by<Rule::half_even>(zero_point), lanes);
+    store_lanes(bounds.below, at, nearest(zero_point), lanes);
   };
   Index at = 0;
   for (; at + kLanes <= count; at += kLanes) derive_lanes(at, AllLanes{});
@@ -85,7 +82,7 @@ TDQ_INLINE void with_scales(Area area, TileScales scales, const Prepare& prepare
   }
 }
 
-template <Rule kRule, bool kReciprocal, class Out>
+template <Rule kRule, bool kReciprocal, class Out, bool kPlain = false>
 std::int32_t quantize_as(Rows floats, Area area, const TileScales& scales,
                          const Arithmetic& arithmetic, OutRows out) {
   struct Step {
@@ -100,16 +97,21 @@ std::int32_t quantize_as(Rows floats, Area area, const TileScales& scales,
     return Step{kReciprocal ? 1.0F / scale : scale, to_float(zero_point & is_first),
                 to_float(lowest - after), to_float(highest - after), after};
   };
+  const Index ahead = floats.ahead;
   I32 peak = {};
-  with_scales(
-      area, scales, prepare,
-      [&](const Step& step, Index row, Index at, auto lanes) TDQ_INLINE_LAMBDA {
-        const F32 value = load_lanes<float>(floats.data + row * floats.pitch, at, lanes);
-        peak = greater(peak, bits_as<I32>(value) & kMagnitude);
-        const F32 scaled = (kReciprocal ? value * step.factor : value / step.factor) + step.before;
-        const I32 rounded = round_by<kRule>(clamp(scaled, step.low, step.high)) + step.after;
-        store_lanes(out.data + row * out.pitch, at, narrow<Out>(rounded), lanes);
-      });
+  with_scales(area, scales, prepare,
+              [&](const Step& step, Index row, Index at, auto lanes) TDQ_INLINE_LAMBDA {
+                prefetch(floats.data, row * floats.pitch + 4 * at + ahead);
+                const F32 value = load_lanes<float>(floats.data + row * floats.pitch, at, lanes);
+                F32 scaled = kReciprocal ? value * step.factor : value / step.factor;
+                if constexpr (!kPlain) {
+                  peak = greater(peak, bits_as<I32>(value) & kMagnitude);
+                  scaled += step.before;
+                }
+                I32 rounded = round_by<kRule>(clamp(scaled, step.low, step.high));
+                if constexpr (!kPlain) rounded += step.after;
+                store_lanes(out.data + row * out.pitch, at, narrow<Out>(rounded), lanes);
+              });
   return greatest<std::int32_t>(peak);
 }
 
@@ -127,6 +129,11 @@ std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
       kQuantizers<Rule::half_even>, kQuantizers<Rule::half_away>, kQuantizers<Rule::half_up>,
       kQuantizers<Rule::floor>, kQuantizers<Rule::trunc>};
   const Rounding rounding = arithmetic.rounding;
+  if (arithmetic.is_plain && rounding.rule == Rule::half_even && !rounding.reciprocal &&
+      arithmetic.element_size == 1) {
+    return quantize_as<Rule::half_even, false, std::int8_t, true>(floats, area, scales, arithmetic,
+                                                                  out);
+  }
   return kByRule[static_cast<int>(rounding.rule)][rounding.reciprocal ? 1 : 0]
                 [arithmetic.element_size - 1](floats, area, scales, arithmetic, out);
 }

@@ -75,6 +75,7 @@ Summary summarize_with_care(Rows floats, Area area, std::int32_t limit) {
 
 Summary summarize(Rows floats, Area area, std::int32_t limit) {
   if (area.cols < kLanes) return summarize_with_care(floats, area, limit);
+  const Index ahead = floats.ahead;
   Extremes even;
   Extremes odd;
   for (Index row = 0; row < area.rows; ++row) {
@@ -82,8 +83,14 @@ Summary summarize(Rows floats, Area area, std::int32_t limit) {
     const auto bits = [&](Index at) TDQ_INLINE_LAMBDA {
       return load_lanes<std::int32_t>(from, at, AllLanes{});
     };
-    Index at = 0;
+    // Start again at the next whole vector, since loads that span cache lines cost double.
+    even.add(bits(0));
+    auto at = static_cast<Index>(-bits_as<std::uintptr_t>(from) % sizeof(I32) / 4);
     for (; at + 2 * kLanes <= area.cols; at += 2 * kLanes) {
+      if (ahead != 0) {
+        prefetch(from, 4 * at + ahead);
+        if constexpr (kLanes == 16) prefetch(from, 4 * at + ahead + 64);
+      }
       even.add(bits(at));
       odd.add(bits(at + kLanes));
     }
@@ -117,11 +124,13 @@ TDQ_INLINE void raise_to(void* entry, I32 magnitudes) {
 
 template <bool kBySign>
 I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps) {
+  const Index ahead = floats.ahead;
   I32 peak = {};
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = floats.data + row * floats.pitch;
     Magnitudes<kBySign> found;
     cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+      prefetch(from, 4 * at + ahead);
       found.add(load_lanes<std::int32_t>(from, at, lanes), limit, peak);
     });
     raise_to(bounds.above + row * steps.row, found.above);
@@ -132,6 +141,7 @@ I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, St
 
 template <bool kBySign>
 I32 bound_each_col(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps) {
+  const Index ahead = floats.ahead;
   I32 peak = {};
   const Index sharing = steps.row == 0 ? area.rows : 1;
   for (Index first = 0; first < area.rows; first += sharing) {
@@ -142,6 +152,7 @@ I32 bound_each_col(Rows floats, Area area, std::int32_t limit, Bounds bounds, St
       if constexpr (kBySign)
         found.below = load_spaced<std::int32_t>(bounds.below, entry, steps.col, lanes);
       for (Index row = first; row < first + sharing; ++row) {
+        prefetch(floats.data, row * floats.pitch + 4 * at + ahead);
         found.add(load_lanes<std::int32_t>(floats.data + row * floats.pitch, at, lanes), limit,
                   peak);
       }

@@ -47,14 +47,42 @@ struct ShortWriter {
   Index bytes;
 };
 
+// Moves several tiny rows with one shuffle, such as RGB to RGBX. Returns how many rows it did.
+Index regroup_rows([[maybe_unused]] const Move& move, [[maybe_unused]] Index bytes,
+                   [[maybe_unused]] Index padded) {
+#if defined(__SSSE3__) || defined(__aarch64__)
+  const Index pitch = move.source_row;
+  if (move.target_row != padded || pitch < bytes || greater(pitch, padded) > 8) return 0;
+  const Index together = 16 / greater(pitch, padded);
+  constexpr Byte kNowhere = 0x80;  // shuffles to zero
+  auto order = splat<Bytes16>(kNowhere);
+  for (Index row = 0; row < together; ++row) {
+    for (Index at = 0; at < bytes; ++at)
+      order[row * padded + at] = static_cast<Byte>(row * pitch + at);
+  }
+  const Bytes16 padding = load<Bytes16>(move.fill) & bits_as<Bytes16>(order == kNowhere);
+  const Byte* from = move.source;
+  Byte* to = move.target;
+  const Index safe_rows = move.area.rows - 16 / lesser(pitch, padded) - 1;
+  Index row = 0;
+  for (; row < safe_rows; row += together) {
+    store(to + row * padded, shuffle_bytes(load<Bytes16>(from + row * pitch), order) | padding);
+  }
+  return row;
+#else
+  return 0;
+#endif
+}
+
 void copy_short_rows(const Move move, Index bytes, Index padded) {
+  const Index first = move.area.rows >= 64 ? regroup_rows(move, bytes, padded) : 0;
   constexpr Bytes16 kPositions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const auto is_data = bits_as<Bytes16>(kPositions < static_cast<Byte>(bytes));
   const auto pattern = load<Bytes16>(move.fill);
   const Index reach = greater<Index>((move.area.rows - 1) * move.source_row, 0);
   const ShortReader reader = {move.source + reach + bytes, bytes};
   const auto each_row = [&](const auto& write) TDQ_INLINE_LAMBDA {
-    for (Index row = 0; row < move.area.rows; ++row) {
+    for (Index row = first; row < move.area.rows; ++row) {
       const Bytes16 data = reader.read(move.source + row * move.source_row);
       write(move.target + row * move.target_row, (data & is_data) | (pattern & ~is_data));
     }

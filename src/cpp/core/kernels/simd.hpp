@@ -5,6 +5,8 @@
 
 #if defined(__SSE2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #define TDQ_INLINE inline __attribute__((always_inline))
@@ -70,6 +72,30 @@ TDQ_INLINE F32 clamp(F32 value, F32 low, F32 high) {
   return lesser(greater(value, low), high);
 #endif
 }
+
+// Ties go to even. For values below 2^22 in magnitude.
+TDQ_INLINE I32 nearest(F32 value) {
+#if defined(__AVX512F__)
+  return bits_as<I32>(_mm512_maskz_cvtps_epi32(0xFFFF, value));
+#elif defined(__AVX2__)
+  return bits_as<I32>(_mm256_cvtps_epi32(value));
+#elif defined(__SSE2__)
+  return bits_as<I32>(_mm_cvtps_epi32(value));
+#else
+  constexpr float kWhole = 0x1.8p23F;  // at this size all floats are whole numbers
+  return bits_as<I32>(value + kWhole) - bits_as<std::int32_t>(kWhole);
+#endif
+}
+
+#if defined(__SSSE3__)
+TDQ_INLINE Bytes16 shuffle_bytes(Bytes16 bytes, Bytes16 order) {
+  return bits_as<Bytes16>(_mm_shuffle_epi8(bits_as<__m128i>(bytes), bits_as<__m128i>(order)));
+}
+#elif defined(__aarch64__)
+TDQ_INLINE Bytes16 shuffle_bytes(Bytes16 bytes, Bytes16 order) {
+  return bits_as<Bytes16>(vqtbl1q_u8(bits_as<uint8x16_t>(bytes), bits_as<uint8x16_t>(order)));
+}
+#endif
 
 // Combines all lanes into one, by halves.
 template <class T, int kCount = kLanes, class Combine>
@@ -197,6 +223,13 @@ TDQ_INLINE void store_spaced(void* entries, Index at, Index step, I32 vector, La
   for (Index lane = 0; lane < lanes.count; ++lane) {
     store<std::int32_t>(static_cast<std::int32_t*>(entries) + at + lane * step, vector[lane]);
   }
+}
+
+// The address need not be valid, so it is not made by pointer arithmetic.
+TDQ_INLINE void prefetch(const Byte* row, Index offset) {
+  __builtin_prefetch(
+      bits_as<const void*>(bits_as<std::uintptr_t>(row) + static_cast<std::uintptr_t>(offset)), 0,
+      3);
 }
 
 // Calls body(at, lanes) over `count` elements. The last step overlaps the one before it, so the

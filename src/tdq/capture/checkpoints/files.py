@@ -11,8 +11,8 @@ from typing import Any
 from tdq.capture.checkpoints import npz, safetensors, shards
 from tdq.capture.nesting import is_tensor
 from tdq.capture.source import Deferred
+from tdq.errors import check_real_file, listed
 from tdq.extras import require
-from tdq.store.errors import listed
 
 # Where training scripts put the weights, in the order in which they are looked for.
 _USUAL_KEYS = (
@@ -51,12 +51,7 @@ def read_weights(
 
 
 def _read_file(path: Path, trust: bool) -> Any:
-    with path.open("rb") as file:
-        head = file.read(64)
-    if not head:
-        raise ValueError(f"{path} is empty: copy or download it again.")
-    if head.startswith(b"version https://git-lfs"):
-        raise ValueError(f"{path} is a Git LFS pointer, not the file itself: run git lfs pull.")
+    head = check_real_file(path)
     if head[8:9] == b"{" and not head.startswith(b"PK\3\4"):
         return safetensors.read(path)
     members: list[str] = []

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from tdq.store.errors import listed
+from tdq.errors import listed
 
 _MAX_INDEX_BYTES = 100 << 20
 _IN_ORDER_OF_CHOICE = (

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections import Counter
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
-from torch.utils.weak import WeakIdKeyDictionary
 
 from tdq.capture.nesting import tensors_in
 from tdq.capture.source import values_of
@@ -28,7 +27,7 @@ class Call:
     op: str
     inputs: list[str] = field(default_factory=list)
     held: list[Callable[[int], None]] = field(default_factory=list)
-    op_counts: Counter[str] = field(default_factory=Counter)
+    op_counts: dict[str, int] = field(default_factory=dict)
 
 
 class _ThreadState(threading.local):
@@ -44,14 +43,14 @@ class CallLog:
         self.thread = _ThreadState()
         self.counts: dict[str, itertools.count[int]] = {}
         self._numbers = itertools.count()
-        self._origins: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._origins: dict[int, tuple[weakref.ref[Any], str, int | None]] = {}
         for name, weight in weights:
             self._note_origin(weight, name.replace("_orig_mod.", ""))
 
     def enter(self, owner: str, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         """Save the inputs now, since the call may change them. They are numbered when it ends."""
         call = Call(_nth(owner, next(self.counts.setdefault(owner, itertools.count()))), owner, op)
-        for path, value in tensors_in({**dict(enumerate(args)), **kwargs}):
+        for path, value in _inputs_in(args, kwargs):
             origin = self._origin(value)
             tensor = self._tensor(call.name, owner, op, "input", path, value, origin)
             call.held.append(self._saving(self.sink.hold, tensor))
@@ -82,7 +81,7 @@ class CallLog:
     def add_op(self, op: str, sources: tuple[str, ...], result: Any) -> str:
         """Returns the name of this call of the op."""
         call = self.thread.stack[-1]
-        name = f"{call.name}/{_nth(op, call.op_counts[op])}"
+        name = f"{call.name}/{_nth(op, call.op_counts.setdefault(op, 0))}"
         outputs = tensors_in(result)
         if outputs:
             call.op_counts[op] += 1
@@ -119,12 +118,20 @@ class CallLog:
         )
 
     def _note_origin(self, value: Any, name: str) -> None:
-        self._origins[value] = (name, _version(value))
+        self._origins[id(value)] = (weakref.ref(value), name, _version(value))
 
     def _origin(self, value: Any) -> tuple[str, ...]:
         """The name that this very tensor was last saved under, unless it has changed unseen."""
-        name, version = self._origins.get(value, (None, None))
-        return (name,) if name and (self.thread.sees_ops or version == _version(value)) else ()
+        known, name, version = self._origins.get(id(value), (None, "", None))
+        if known is None or known() is not value:
+            return ()
+        return (name,) if self.thread.sees_ops or version == _version(value) else ()
+
+
+def _inputs_in(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
+    if len(args) == 1 and not kwargs:  # most calls, which need no search through a dict
+        return [(f".0{path}", value) for path, value in tensors_in(args[0])]
+    return tensors_in({**dict(enumerate(args)), **kwargs})
 
 
 def _nth(name: str, index: int) -> str:

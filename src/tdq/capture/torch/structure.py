@@ -20,7 +20,7 @@ def named_modules(
     """Modules by the names that they had before `torch.compile`, without its wrappers."""
     for name, module in model.named_modules(remove_duplicate=remove_duplicate):
         if "_orig_mod" not in module._modules:
-            yield re.sub(r"\._orig_mod\b|\b_orig_mod\.?", "", name), module
+            yield f"{name}.".replace("_orig_mod.", "")[:-1], module
 
 
 def op_of(module: nn.Module) -> str:

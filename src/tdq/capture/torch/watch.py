@@ -15,7 +15,7 @@ from tdq.capture.source import Depth
 from tdq.capture.torch.calls import CallLog
 from tdq.capture.torch.ops import OpWatcher
 from tdq.capture.torch.structure import is_opaque, named_modules, op_of
-from tdq.store.errors import add_note
+from tdq.errors import add_note
 from tdq.store.tensor import Sink
 
 # Module.__call__ goes through this attribute if it is set. Hooks would do, except that torch turns

@@ -1,3 +1,6 @@
+"""What tdq's error messages share."""
+
+import os
 from collections.abc import Iterable
 
 
@@ -15,3 +18,14 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def add_note(error: BaseException, note: str) -> None:
     """`BaseException.add_note`, which Python 3.10 lacks."""
     vars(error).setdefault("__notes__", []).append(note)
+
+
+def check_real_file(path: str | os.PathLike[str]) -> bytes:
+    """Refuse what a failed download leaves behind. Returns the file's first bytes."""
+    with open(path, "rb") as file:
+        head = file.read(64)
+    if not head:
+        raise ValueError(f"{path} is empty: copy or download it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise ValueError(f"{path} is a Git LFS pointer, not the file itself: run git lfs pull.")
+    return head
