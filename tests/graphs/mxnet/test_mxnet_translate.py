@@ -186,6 +186,14 @@ def test_a_bad_reference_is_named(write_checkpoint, source, message):
         translate(write_checkpoint(nodes=nodes), SMALL)
 
 
+def test_a_deconvolution_both_strided_and_dilated_is_refused(write_checkpoint):
+    window = {"kernel": "(2, 2)", "stride": "(2, 1)", "dilate": "(2, 1)", "num_filter": "1"}
+    nodes = [node("null", "data"), node("null", "w"), node("Deconvolution", "up", 0, 1, **window)]
+    checkpoint = write_checkpoint({"w": np.ones((2, 1, 2, 2), np.float32)}, nodes)
+    with pytest.raises(ValueError, match=r"node up .*dilate=\(2, 1\)"):
+        translate(checkpoint, SMALL)
+
+
 def test_a_training_output_is_not_mistaken_for_the_first(write_checkpoint):
     nodes = [
         node("null", "data"),

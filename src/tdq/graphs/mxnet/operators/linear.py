@@ -28,6 +28,9 @@ def deconvolution(
     kernel, stride, dilate, pad = _window(attributes, x)
     filters, groups = _filters(attributes, x)
     check_shape(weight, (x.shape[1], filters // groups, *kernel), x)
+    if any(s > 1 and d > 1 for s, d in zip(stride, dilate, strict=True)):
+        # There MXNet's CPU kernel departs from the definition, so no result would be golden.
+        raise attributes.refusal("dilate", "1 on an axis that has a stride")
     adjust = attributes.spatial("adj", len(kernel), 0)
     if any(target := attributes.spatial("target_shape", len(kernel), 0)):
         axes = zip(x.shape[2:], kernel, stride, dilate, target, strict=True)
