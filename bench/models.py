@@ -39,7 +39,8 @@ def main() -> None:
         shutil.rmtree(Path(folder, "recipe"))
         forward = medians({"": torch.no_grad()(partial(model, x))})[""]
         print(
-            f"All {count} weight files equal the recipe's. The forward pass takes {duration(forward)}.\n"
+            f"All {count} weight files equal the recipe's. The forward pass takes "
+            f"{duration(forward)}.\n"
         )
         print(Race.HEADER)
         clear = partial(shutil.rmtree, out, ignore_errors=True)

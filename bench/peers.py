@@ -36,7 +36,8 @@ def ort_per_tensor(x: np.ndarray, out: np.ndarray | None = None) -> Callable[[],
 
 
 def ort_per_channel(x: np.ndarray) -> Callable[[], np.ndarray]:
-    runner = session("""g (float[M, N] x) => (int8[M, N] q) <int64[1] axes = {1}, float top = {127}> {
+    runner = session("""g (float[M, N] x) => (int8[M, N] q)
+    <int64[1] axes = {1}, float top = {127}> {
         high = ReduceMax<keepdims = 0>(x, axes)
         low = ReduceMin<keepdims = 0>(x, axes)
         depth = Neg(low)

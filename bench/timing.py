@@ -19,7 +19,7 @@ def medians(
     before: Job | None = None,
     pause: float = PAUSE_SECONDS,
 ) -> dict[str, float]:
-    """The median seconds of each job. They take turns, so that the machine's moods hit all alike."""
+    """The median seconds of each job. They take turns, so that noise hits all alike."""
     samples: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
@@ -62,7 +62,7 @@ class Race:
     before: Job | None = None
     rounds: int = 5
 
-    HEADER = "| Job | tdq | Fastest peer | Ratio | Must | Aim | Other peers |\n|---|---|---|---|---|---|---|"
+    HEADER = "| Job | tdq | Fastest peer | Ratio | Must | Aim | Other peers |\n" + "|---" * 7 + "|"
 
     def run(self) -> str:
         times = medians({"tdq": self.ours, **self.peers}, rounds=self.rounds, before=self.before)
@@ -72,4 +72,13 @@ class Race:
         )
         ratio = min(times.values()) / ours
         verdict = "" if ratio >= self.must else " (short)"
-        return f"| {self.title} | {duration(ours)} | {best} | {ratio:.1f}×{verdict} | {self.must}× | {self.aim}× | {', '.join(others)} |"
+        cells = [
+            self.title,
+            duration(ours),
+            best,
+            f"{ratio:.2f}×{verdict}",
+            f"{self.must}×",
+            f"{self.aim}×",
+            ", ".join(others),
+        ]
+        return f"| {' | '.join(cells)} |"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tdq._core import active_isa, isas, num_threads, set_isa, set_num_threads
 from tdq.arrays.images import nv12_to_yuv444, yuv444_to_nv12
 from tdq.arrays.layout import Layout, pack, unpack
+from tdq.arrays.metrics import measure_error
 from tdq.arrays.quantize import Quantized, absmax, dequantize, quantize
 from tdq.arrays.scheme import Rounding, Scheme
 
@@ -37,6 +38,7 @@ __all__ = [
     "isas",
     "load",
     "load_weights",
+    "measure_error",
     "num_threads",
     "nv12_to_yuv444",
     "pack",

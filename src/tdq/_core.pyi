@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,19 +101,50 @@ def quantize_given(
     /,
 ) -> _Array: ...
 def dequantize(
-    array: _Array, scheme: Scheme, scale: _Array, zero_point: _Array | None, out: _Array | None, /
-) -> _Array: ...
-def dequantize_buffer(
-    buffer: _Array,
-    layout: Layout | None,
-    shape: Sequence[int],
-    dtype: np.dtype[Any],
+    integers: Stored,
     scheme: Scheme,
     scale: _Array,
     zero_point: _Array | None,
     out: _Array | None,
     /,
 ) -> _Array: ...
+
+class Stored:
+    @overload
+    def __init__(self, array: _Array, /) -> None: ...
+    @overload
+    def __init__(
+        self,
+        buffer: _Array,
+        layout: Layout | None,
+        shape: Sequence[int],
+        dtype: np.dtype[Any],
+        packed: bool,
+        /,
+    ) -> None: ...
+
+class Error:
+    count: Final[int]
+    mismatches: Final[int]
+    nonfinite_mismatches: Final[int]
+    first_mismatch: Final[int]
+    max_error: Final[float]
+    mean_error: Final[float]
+    rmse: Final[float]
+    cosine: Final[float]
+    sqnr: Final[float]
+
+def measure_error(golden: Stored, actual: Stored, absolute: float, relative: float, /) -> Error: ...
+def measure_quantized_error(
+    golden: Stored,
+    actual: Stored,
+    absolute: float,
+    relative: float,
+    scheme: Scheme,
+    scale: _Array,
+    zero_point: _Array | None,
+    /,
+) -> Error: ...
 
 class Nv12Format:
     def __init__(self, width: int, height: int, stride: int, rows: int, nv21: bool, /) -> None: ...
@@ -134,7 +165,7 @@ def format_text(
 def parse_text(text: _Array, dtype: np.dtype[Any], /) -> _Array: ...
 def write_file(path: _Path, array: _Array, /) -> None: ...
 def map_file(path: _Path, streamed: bool, /) -> _Array: ...
-def create_mapped_file(path: _Path, size: int, /) -> _Array: ...
+def create_mapped_file(path: _Path, size: int, read_only: bool, /) -> _Array: ...
 def note_streamed(elements: int, /) -> None: ...
 def exchange_paths(first: _Path, second: _Path, /) -> None: ...
 

@@ -12,6 +12,7 @@ def require(module: str, extra: str) -> ModuleType:
         if error.name != module.partition(".")[0]:
             raise
         raise ImportError(
-            f"this needs {error.name}, which is not installed: install tdq with its '{extra}' extra, "
+            f"this needs {error.name}, which is not installed: install tdq with its '{extra}' "
+            "extra, "
             f'as in pip install ".[{extra}]"'
         ) from None

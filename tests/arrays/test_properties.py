@@ -103,3 +103,45 @@ def test_absmax_keeps_the_axis(isa):
         axis = cases.pick(rng, [None, *range(-x.ndim, x.ndim)])
         expected = reference.largest(np.abs(x.astype(np.float32)), tdq.Scheme(axis=axis))
         assert_same(tdq.absmax(x, axis), expected)
+
+
+def test_errors_equal_numpys_and_do_not_depend_on_the_machine():
+    rng = np.random.default_rng(9)
+    isa, threads = tdq.active_isa(), tdq.num_threads()
+    for _ in range(120):
+        shape = cases.shape(rng)
+        golden = cases.view_of(
+            rng, cases.floats(rng, shape).clip(0, 100).astype(cases.pick(rng, DTYPES))
+        )
+        wanted = golden.astype(np.float64)
+        if golden.dtype in reference.FLOATS and rng.random() < 0.5:
+            scheme = cases.scheme(rng, len(shape))
+            layout = cases.layout(rng, shape, 1 + (scheme.bits > 8), in_bytes=not scheme.packed)
+            actual = tdq.quantize(golden, scheme, layout=layout)
+            found = actual.dequantize().astype(np.float64)
+        else:
+            changes = (rng.random(shape) < 0.01) * rng.integers(1, 5, shape)
+            actual = cases.view_of(rng, (wanted + changes).astype(cases.pick(rng, DTYPES)))
+            found = actual.astype(np.float64)
+        results = set()
+        for count, name in enumerate(tdq.isas(), 1):
+            tdq.set_isa(name)
+            tdq.set_num_threads(count)
+            results.add(tdq.measure_error(golden, actual, atol=0.01, rtol=0.02))
+        tdq.set_isa(isa)
+        tdq.set_num_threads(threads)
+
+        (error,) = results
+        difference = np.abs(wanted - found)
+        wrong = np.argwhere(difference > 0.01 + 0.02 * wanted)
+        assert error.mismatches == len(wrong)
+        assert error.first_mismatch == (tuple(wrong[0]) if len(wrong) else None)
+        assert error.max_error == difference.max()
+        assert error.mean_error == pytest.approx(difference.mean(), rel=1e-11)
+        assert error.rmse == pytest.approx(np.sqrt((difference**2).mean()), rel=1e-11)
+        if difference.any() and wanted.any() and found.any():
+            norms = np.sqrt((wanted**2).sum() * (found**2).sum())
+            assert error.cosine == pytest.approx((wanted * found).sum() / norms, abs=1e-9)
+            assert error.sqnr == pytest.approx(
+                10 * np.log10((wanted**2).sum() / (difference**2).sum())
+            )

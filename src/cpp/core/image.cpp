@@ -65,11 +65,20 @@ Status Nv12Format::check() const {
   return {};
 }
 
+Status Nv12Format::check(ConstBuffer frame) const {
+  TDQ_TRY(check());
+  return check_plane("the frame", frame, luma_bytes(), height / 2, *this);
+}
+
+Status Nv12Format::check(ConstBuffer luma, ConstBuffer chroma) const {
+  TDQ_TRY(check());
+  TDQ_TRY(check_plane("the Y plane", luma, 0, height, *this));
+  return check_plane("the UV plane", chroma, 0, height / 2, *this);
+}
+
 Status nv12_to_yuv444(ConstBuffer luma, ConstBuffer chroma, const Nv12Format& from, Yuv444Format to,
                       Buffer out, Executor& executor) {
-  TDQ_TRY(from.check());
-  TDQ_TRY(check_plane("the Y plane", luma, 0, from.height, from));
-  TDQ_TRY(check_plane("the UV plane", chroma, 0, from.height / 2, from));
+  TDQ_TRY(from.check(luma, chroma));
   const Index pixels = from.width * from.height;
   for (const ConstBuffer plane : {luma, chroma}) {
     TDQ_TRY(check_output(out, 3 * pixels, to.is_signed ? DType::int8 : DType::uint8,
@@ -87,8 +96,7 @@ Status nv12_to_yuv444(ConstBuffer luma, ConstBuffer chroma, const Nv12Format& fr
 
 Status nv12_to_yuv444(ConstBuffer frame, const Nv12Format& from, Yuv444Format to, Buffer out,
                       Executor& executor) {
-  TDQ_TRY(from.check());
-  TDQ_TRY(check_plane("the frame", frame, from.luma_bytes(), from.height / 2, from));
+  TDQ_TRY(from.check(frame));
   const auto luma_bytes = static_cast<std::size_t>(from.luma_bytes());
   return nv12_to_yuv444(
       {frame.data, luma_bytes},

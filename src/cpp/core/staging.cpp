@@ -48,22 +48,23 @@ void pack_runs(const Tile& tile, const Byte* values, Byte* target) {
 
 }  // namespace
 
-Rows read_tile(const Turned& turned, const Byte* source, int size, Byte* buffer) {
+Rows read_tile(const Turned& turned, Operand operand, const Byte* source, int size, Byte* buffer) {
   const Tile& tile = turned.tile;
-  source += tile.offset[kSource];
-  if (turned.is_ready(kSource, size)) return {source, turned.rows().stride[kSource]};
+  source += tile.offset[operand];
+  if (turned.is_ready(operand, size)) return {source, turned.rows().stride[operand]};
   kernels().move(
-      turned.entering(source, tile.rows.stride[kSource], tile.cols.stride[kSource], size, buffer));
+      turned.entering(source, tile.rows.stride[operand], tile.cols.stride[operand], size, buffer));
   return {buffer, turned.cols().extent * size};
 }
 
-Rows read_nibbles(const Turned& turned, const Byte* source, bool is_signed, Byte* buffer) {
+Rows read_nibbles(const Turned& turned, Operand operand, const Byte* source, bool is_signed,
+                  Byte* buffer) {
   // Unpack along the source's rows, which are the tile's columns unless the layout transposes.
   Tile tile = turned.tile;
-  const bool is_across = tile.rows.extent > 1 && tile.rows.stride[kSource] == 1;
+  const bool is_across = tile.rows.extent > 1 && tile.rows.stride[operand] == 1;
   if (is_across) std::swap(tile.rows, tile.cols);
   TileBuffer<1> values;
-  each_nibble_run(tile, kSource, [&](Index nibble, Index step, Index index, Index count) {
+  each_nibble_run(tile, operand, [&](Index nibble, Index step, Index index, Index count) {
     Byte* to = values.bytes + index;
     Index i = 0;
     if (step == 1) {

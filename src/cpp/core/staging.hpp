@@ -87,8 +87,9 @@ class Turned {
 };
 
 // The source's elements, in place or copied to the buffer.
-Rows read_tile(const Turned& turned, const Byte* source, int size, Byte* buffer);
-Rows read_nibbles(const Turned& turned, const Byte* source, bool is_signed, Byte* buffer);
+Rows read_tile(const Turned& turned, Operand operand, const Byte* source, int size, Byte* buffer);
+Rows read_nibbles(const Turned& turned, Operand operand, const Byte* source, bool is_signed,
+                  Byte* buffer);
 
 // Where a kernel is to write: in place, or in the buffer that write_tile then empties.
 OutRows place_tile(const Turned& turned, Byte* target, int size, Byte* buffer);
@@ -111,7 +112,7 @@ class FloatReader {
         next_slab_(cached.axis < 0 ? 0 : (cached.end - cached.begin) * view.strides[cached.axis]) {}
 
   Rows read(const Turned& turned) {
-    Rows rows = read_tile(turned, data_, size_, gathered_.bytes);
+    Rows rows = read_tile(turned, kSource, data_, size_, gathered_.bytes);
     if (rows.data != gathered_.bytes) rows.ahead = lookahead(rows.pitch, turned.area());
     if (dtype_ == DType::float32) return rows;
     kernels().widen(dtype_, rows, turned.area(), reinterpret_cast<float*>(widened_.bytes));

@@ -15,7 +15,8 @@ inline constexpr Index kLongTileElements = Index{1} << 16;
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;
 
-enum Operand : std::uint8_t { kSource, kTarget, kScales, kOperands };
+// kPosition counts elements in the dense logical order, to say where something was found.
+enum Operand : std::uint8_t { kSource, kTarget, kScales, kPosition, kOperands };
 
 struct Dim {
   Index extent;

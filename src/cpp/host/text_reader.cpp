@@ -115,11 +115,16 @@ Status report(std::string_view text, std::string_view word, DType dtype) {
   std::string shown(word.substr(0, 40));
   std::replace_if(
       shown.begin(), shown.end(), [](char letter) { return letter < ' ' || letter > '~'; }, '?');
-  const bool has_commas = word.find_first_of(",;") != std::string_view::npos;
-  return Status::error(
-      Code::bad_argument, "line %lld holds '%s', which is no %s value%s",
-      printable(1 + std::count(text.data(), word.data(), '\n')), shown.c_str(), name_of(dtype),
-      has_commas ? ": separate values with white space, and write decimals with a point" : "");
+  const char* hint = "";
+  if (word.find_first_of(",;") != std::string_view::npos) {
+    hint = ": separate values with white space, and write decimals with a point";
+  } else if (std::any_of(word.begin(), word.end(),
+                         [](unsigned char letter) { return letter > 127; })) {
+    hint = ": it has a character outside ASCII, such as a no-break space or a typeset minus";
+  }
+  return Status::error(Code::bad_argument, "line %lld holds '%s', which is no %s value%s",
+                       printable(1 + std::count(text.data(), word.data(), '\n')), shown.c_str(),
+                       name_of(dtype), hint);
 }
 
 }  // namespace

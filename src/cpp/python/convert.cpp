@@ -3,6 +3,8 @@
 #include <cerrno>
 #include <string>
 
+#include "core/checks.hpp"
+
 namespace tdq::python {
 namespace {
 
@@ -91,6 +93,7 @@ Buffer writable_bytes_of(const py::array& array) {
 
 py::array new_array(const py::dtype& dtype, const Shape& shape) {
   // py::array's constructors allocate two vectors, which shows in calls of a microsecond.
+  raise_for(detail::check_shape(shape));
   Py_intptr_t extents[kMaxRank];
   for (int axis = 0; axis < shape.rank(); ++axis) extents[axis] = shape[axis];
   const auto& api = py::detail::npy_api::get();
@@ -106,6 +109,7 @@ py::array result_array(const py::object& out, const py::dtype& dtype, const Shap
   if (!array.writeable() || (array.flags() & py::array::c_style) == 0) {
     throw py::value_error("out must be writable and C-contiguous");
   }
+  raise_for(detail::check_shape(shape));
   const py::tuple wanted = tuple_from(shape);
   if (array.dtype().equal(dtype) && wanted.equal(array.attr("shape"))) return array;
   const Index bytes = shape.count() * dtype.itemsize();

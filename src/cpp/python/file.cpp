@@ -92,10 +92,10 @@ void bind_file(py::module_& module) {
     return array_over(std::move(file), streamed);
   });
 
-  module.def("create_mapped_file", [](const py::handle& path, std::size_t bytes) {
+  module.def("create_mapped_file", [](const py::handle& path, std::size_t bytes, bool read_only) {
     const std::string name = path_from(path);
     auto file = std::make_unique<MappedFile>();
-    run([&] { return file->create(name.c_str(), bytes, true); });
+    run([&] { return file->create(name.c_str(), bytes, read_only); });
     return array_over(std::move(file), true);
   });
 

@@ -15,6 +15,7 @@ void bind_image(py::module_& module) {
                                   bool planar, bool is_signed, const py::object& out) {
     const ConstBuffer first = bytes_of(planes.at(0));
     const ConstBuffer last = bytes_of(planes.back());
+    raise_for(planes.size() == 1 ? from.check(first) : from.check(first, last));
     const Shape shape =
         planar ? Shape{3, from.height, from.width} : Shape{from.height, from.width, 3};
     py::array result =

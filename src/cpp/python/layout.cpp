@@ -38,6 +38,18 @@ void bind_layout(py::module_& module) {
     return measured(layout, shape, dtype_from(dtype));
   });
 
+  py::class_<Stored>(module, "Stored")
+      .def(py::init([](const py::array& array) { return Stored(view_of(array)); }),
+           py::keep_alive<1, 2>())
+      .def(py::init([](const py::array& buffer, const py::handle& layout, const Extents& shape,
+                       const py::dtype& dtype, bool packed) {
+             const Stored stored(bytes_of(buffer), layout_or_default(layout), shape_from(shape),
+                                 dtype_from(dtype), packed);
+             raise_for(stored.check());
+             return stored;
+           }),
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
+
   module.def("pack", [](const py::array& array, const py::handle& given, const py::object& out) {
     const View tensor = view_of(array);
     const Layout& layout = layout_or_default(given);
@@ -55,8 +67,7 @@ void bind_layout(py::module_& module) {
     const Shape shape = shape_from(extents);
     const DType dtype = dtype_from(type);
     const ConstBuffer source = bytes_of(buffer);
-    Extent checked;
-    raise_for(measure(layout, shape, dtype, checked));
+    raise_for(Stored(source, layout, shape, dtype).check());
     py::array result = new_array(type, shape);
     const Buffer bytes = writable_bytes_of(result);
     run([&] { return unpack(source, layout, shape, dtype, bytes, executor()); });

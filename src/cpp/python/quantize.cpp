@@ -1,16 +1,7 @@
-#include "python/convert.hpp"
+#include "python/scales.hpp"
 
 namespace tdq::python {
 namespace {
-
-using ScaleArray = py::array_t<float, py::array::c_style>;
-using ZeroPointArray = py::array_t<std::int32_t, py::array::c_style>;
-
-Scales scales_from(const ScaleArray& scale, const std::optional<ZeroPointArray>& zero_point) {
-  if (zero_point && zero_point->size() != scale.size())
-    throw py::value_error("each scale needs one zero point");
-  return {scale.data(), zero_point ? zero_point->data() : nullptr, scale.size()};
-}
 
 // The arguments that every form of quantize shares.
 struct Job {
@@ -65,34 +56,12 @@ void bind_quantize(py::module_& module) {
              });
 
   module.def("dequantize",
-             [](const py::array& array, const Scheme& scheme, const ScaleArray& scale,
+             [](const Stored& integers, const Scheme& scheme, const ScaleArray& scale,
                 const std::optional<ZeroPointArray>& zero_point, const py::object& out) {
-               const View integers = view_of(array);
-               Shape checked;
-               raise_for(scheme.scale_shape(integers.shape, checked));
                const Scales scales = scales_from(scale, zero_point);
-               py::array result = result_array(out, py::dtype::of<float>(), integers.shape);
+               py::array result = result_array(out, py::dtype::of<float>(), integers.view.shape);
                const Buffer bytes = writable_bytes_of(result);
                run([&] { return dequantize(integers, scheme, scales, bytes, executor()); });
-               return result;
-             });
-
-  module.def("dequantize_buffer",
-             [](const py::array& buffer, const py::handle& given, const Extents& extents,
-                const py::dtype& type, const Scheme& scheme, const ScaleArray& scale,
-                const std::optional<ZeroPointArray>& zero_point, const py::object& out) {
-               const Shape shape = shape_from(extents);
-               Shape checked;
-               raise_for(scheme.scale_shape(shape, checked));
-               const Layout& layout = layout_or_default(given);
-               const DType dtype = dtype_from(type);
-               const ConstBuffer source = bytes_of(buffer);
-               const Scales scales = scales_from(scale, zero_point);
-               py::array result = result_array(out, py::dtype::of<float>(), shape);
-               const Buffer bytes = writable_bytes_of(result);
-               run([&] {
-                 return dequantize(source, layout, shape, dtype, scheme, scales, bytes, executor());
-               });
                return result;
              });
 }

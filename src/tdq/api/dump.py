@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from tdq.api.progress import progress
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.errors import listed
@@ -85,7 +86,8 @@ def prepare(model: Any, options: Options) -> tuple[Source, Policy, bool]:
     rest: dict[str, Any] = dict(options)
     if unknown := rest.keys() - Options.__annotations__.keys():
         raise TypeError(
-            f"there is no option {listed(unknown)}: a dump takes {listed(Options.__annotations__, 20)}"
+            f"there is no option {listed(unknown)}: a dump takes "
+            f"{listed(Options.__annotations__, 20)}"
         )
     depth = Depth(rest.pop("level", "modules"), rest.pop("open_attention", False))
     key, trust, overwrite = (
@@ -110,7 +112,8 @@ def check_patterns(policy: Policy, is_empty: bool) -> None:
 def _dumping(
     source: Source, out: str | os.PathLike[str], policy: Policy, overwrite: bool
 ) -> Iterator[Writer]:
-    with writing(out, policy, overwrite) as writer:
+    with progress("tensors") as step, writing(out, policy, overwrite) as writer:
+        writer.step = step
         writer.producer |= source.producer()
         source.give_weights(writer)
         yield writer
@@ -120,7 +123,8 @@ def _dumping(
 def _switched_text(setting: str, given: bool | TextFormat | None) -> bool | TextFormat:
     if setting not in ("1", "2", "3"):
         raise ValueError(
-            f"{SWITCH} is {setting!r}, but must be 0 (off), 1 (bin), 2 (bin and txt) or 3 (bin and unpadded txt)"
+            f"{SWITCH} is {setting!r}, but must be 0 (off), 1 (bin), 2 (bin and txt) or 3 (bin and "
+            "unpadded txt)"
         )
     text = given if isinstance(given, TextFormat) else TextFormat()
     return setting != "1" and TextFormat(

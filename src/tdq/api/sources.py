@@ -21,7 +21,8 @@ def open_source(model: Any, depth: Depth, key: str | None = None, trust: bool = 
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(model, (torch.nn.Module, torch.export.ExportedProgram)):
         raise TypeError(
-            f"the model is {type(model).__name__}, but must be a torch module, a state dict or a file"
+            f"the model is {type(model).__name__}, but must be a torch module, a state dict or a "
+            "file"
         )
     from tdq.capture.torch.source import TorchSource
 

@@ -24,7 +24,7 @@ class Layout(Value):
     """The tensor's axes, one capital letter each, then their order in memory, such as "NCHW16c".
 
     `align` pads axes to multiples of elements. `row_bytes` pads the innermost axis to a multiple of
-    its last entry plus one of its entries. `strides` instead gives each of `axes` a stride in bytes.
+    its last entry plus one of its entries. `strides` instead gives each of `axes` a byte stride.
     `size` is the whole buffer in bytes, and `size_multiple` rounds that up. Padding holds `fill`.
     """
 
@@ -126,6 +126,15 @@ def contiguous(array: Array) -> Array:
     if array.flags.c_contiguous:
         return array
     return _core.pack(array.view(_movable(array.dtype, None)), None, None).view(array.dtype)
+
+
+def stored(
+    data: Array, layout: Layout | None, shape: tuple[int, ...], dtype: np.dtype[Any], packed: bool
+) -> _core.Stored:
+    """A tensor for the core to read where it lies."""
+    if layout is None and not packed and (data.dtype, data.shape) == (dtype, shape):
+        return _core.Stored(data)
+    return _core.Stored(contiguous(data), native_layout(layout), shape, dtype, packed)
 
 
 def native_layout(layout: Layout | None) -> _core.Layout | None:

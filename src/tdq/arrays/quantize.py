@@ -10,7 +10,7 @@ import numpy as np
 
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, as_floats, as_output, dtype_named
-from tdq.arrays.layout import Layout, contiguous, native_layout
+from tdq.arrays.layout import Layout, contiguous, native_layout, stored, unpack
 from tdq.arrays.scheme import NonFinite, Rounding, Scheme, saturates
 from tdq.arrays.value import extents, small
 
@@ -46,10 +46,29 @@ class Quantized:
 
     def dequantize(self, *, out: Any = None) -> Array:
         """float32 in the logical shape, without padding."""
-        scheme = self.scheme
-        dtype = scheme._native.dtype if self._dtype is None else self._dtype
-        return _dequantize(
-            self.data, dtype, scheme, self.scale, self.zero_point, self.layout, self.shape, out
+        scheme = self.scheme._native
+        scales = given_scales(self.scale, self.zero_point, scheme.scale_shape(self.shape))
+        integers = stored(self.data, self.layout, self.shape, self.dtype, self.scheme.packed)
+        return _core.dequantize(integers, scheme, *scales, as_output(out))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """That of one value, also where `data` is plain bytes."""
+        return self.scheme._native.dtype if self._dtype is None else self._dtype
+
+    def integers(self) -> Array:
+        """The integers in the logical shape, one to an element."""
+        if self.scheme.packed:
+            bare = Scheme(4, packed=True)
+            return (
+                Quantized(self.data, 1, 0, bare, self.shape, self.layout, self.dtype)
+                .dequantize()
+                .astype(self.dtype)
+            )
+        return (
+            self.data
+            if self.layout is None
+            else unpack(self.data, self.layout, self.shape, self.dtype)
         )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -94,7 +113,7 @@ def quantize(
     where = None if layout is None else native_layout(layout)
     target = None if out is None else as_output(out)
     if scale is not None:
-        scale, given = _given_scales(scale, zero_point, native.scale_shape(array.shape))
+        scale, given = given_scales(scale, zero_point, native.scale_shape(array.shape))
         data = _core.quantize_given(array, native, where, target, scale, given)
         zero_point = _zero_points(scheme, scale.shape) if given is None else given
         return Quantized(data, scale.copy()[()], zero_point.copy()[()], scheme, array.shape, layout)
@@ -130,18 +149,18 @@ def dequantize(
     array = as_array(data)
     is_packed = isinstance(dtype, str) and dtype in ("int4", "uint4")
     if is_packed:
-        stored = np.dtype(np.int8 if dtype == "int4" else np.uint8)
+        element = np.dtype(np.int8 if dtype == "int4" else np.uint8)
     else:
-        stored = array.dtype if dtype is None else dtype_named(dtype)
-    if array.dtype not in (stored, np.uint8):
-        raise TypeError(f"the data is {array.dtype}, but must be {stored} or plain bytes")
-    if shape is None and (layout is not None or is_packed or stored != array.dtype):
+        element = array.dtype if dtype is None else dtype_named(dtype)
+    if array.dtype not in (element, np.uint8):
+        raise TypeError(f"the data is {array.dtype}, but must be {element} or plain bytes")
+    if shape is None and (layout is not None or is_packed or element != array.dtype):
         raise ValueError(
             "data that is laid out, packed or plain bytes needs shape=, the logical one"
         )
     scheme = _scheme_of(4, axis, group_size, True, True, False, is_packed, "half_even", "raise")
     logical = array.shape if shape is None else extents(shape)
-    return _dequantize(array, stored, scheme, scale, zero_point, layout, logical, out)
+    return Quantized(array, scale, zero_point, scheme, logical, layout, element).dequantize(out=out)
 
 
 def absmax(x: Any, axis: int | None = None, *, nonfinite: NonFinite = "raise") -> Any:
@@ -159,35 +178,12 @@ def _scheme_of(bits: int | Scheme, *values: Any) -> Scheme:
     return bits
 
 
-def _dequantize(
-    data: Array,
-    dtype: np.dtype[Any],
-    scheme: Scheme,
-    scale: Any,
-    zero_point: Any,
-    layout: Layout | None,
-    shape: tuple[int, ...],
-    out: Any,
-) -> Array:
-    native = scheme._native
-    scale, zero_point = _given_scales(scale, zero_point, native.scale_shape(shape))
-    target = as_output(out)
-    if layout is None and not scheme.packed and (data.dtype, data.shape) == (dtype, shape):
-        return _core.dequantize(data, native, scale, zero_point, target)
-    where = native_layout(layout)
-    return _core.dequantize_buffer(
-        contiguous(data), where, shape, dtype, native, scale, zero_point, target
-    )
-
-
 def _zero_points(scheme: Scheme, shape: tuple[int, ...]) -> Array:
     default = scheme._native.default_zero_point
     return np.full(shape, default, np.int32) if default else np.zeros(shape, np.int32)
 
 
-def _given_scales(
-    scale: Any, zero_point: Any, shape: tuple[int, ...]
-) -> tuple[Array, Array | None]:
+def given_scales(scale: Any, zero_point: Any, shape: tuple[int, ...]) -> tuple[Array, Array | None]:
     scales = as_array(scale)
     if scales.dtype != np.float32:
         if scales.dtype.kind in "OUSc":

@@ -32,25 +32,25 @@ def tensors_in(value: Any, *also: type) -> list[tuple[str, Any]]:
     if is_tensor(value):
         return [("", value)]
     found: dict[str, Any] = {}
-    ancestors: set[int] = set()
-
-    def visit(path: str, item: Any) -> None:
-        if is_tensor(item) or isinstance(item, also):
-            while path in found:  # {"a.b": x} and {"a": {"b": y}} have one path
-                path += "~"
-            found[path] = item
-        elif id(item) not in ancestors:
-            if len(ancestors) == MAX_DEPTH:
-                raise ValueError(f"a value is nested more than {MAX_DEPTH} deep, at {path[:60]}...")
-            ancestors.add(id(item))
-            for key, member in _members(item):
-                if type(member) not in _ATOMS:
-                    visit(f"{path}.{key}", member)
-            ancestors.remove(id(item))
-
-    visit("", value)
-    del visit  # it refers to itself, which would keep the tensors until the next collection
+    _visit("", value, also, found, set())
     return list(found.items())
+
+
+def _visit(
+    path: str, item: Any, also: tuple[type, ...], found: dict[str, Any], ancestors: set[int]
+) -> None:
+    if is_tensor(item) or isinstance(item, also):
+        while path in found:  # {"a.b": x} and {"a": {"b": y}} have one path
+            path += "~"
+        found[path] = item
+    elif id(item) not in ancestors:
+        if len(ancestors) == MAX_DEPTH:
+            raise ValueError(f"a value is nested more than {MAX_DEPTH} deep, at {path[:60]}...")
+        ancestors.add(id(item))
+        for key, member in _members(item):
+            if type(member) not in _ATOMS:
+                _visit(f"{path}.{key}", member, also, found, ancestors)
+        ancestors.remove(id(item))
 
 
 def _members(item: Any) -> Iterable[tuple[object, Any]]:

@@ -38,6 +38,9 @@ class Source:
         """What the manifest says of the framework."""
         return {}
 
+    def adopt(self, producer: dict[str, str | int]) -> None:
+        """In a worker, take over the settings that results depend on."""
+
     def give_weights(self, sink: Sink) -> None:
         for number, (name, value) in enumerate(named_tensors(self._weights, sink)):
             sink.add(
@@ -58,7 +61,8 @@ class Source:
 
     def _cannot_run(self) -> Exception:
         return ValueError(
-            f"{self._description} holds weights but no model to run: dump it without inputs, or load "
+            f"{self._description} holds weights but no model to run: dump it without inputs, or "
+            "load "
             "it into the model and dump that"
         )
 

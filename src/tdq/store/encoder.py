@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tdq import _core
 from tdq.arrays.convert import Array, bytes_of, is_narrow
 from tdq.arrays.layout import Layout, native_layout, pack, unpack
-from tdq.arrays.quantize import dequantize
+from tdq.arrays.quantize import Quantized
 from tdq.arrays.scheme import Scheme
 from tdq.store import scan
 from tdq.store.files import Files
@@ -133,7 +133,7 @@ class Encoder:
         scale[...], zero_point[...] = born.scale, born.zero_point
         return self._finish_scales(scheme, scale, zero_point)
 
-    def _reserve_scales(self, kind: Kind, shape: tuple[int, ...], dtype: Any) -> Array:
+    def _reserve_scales(self, kind: Kind, shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
         return (
             self._files.reserve(self._path(kind), 4 * math.prod(shape)).view(dtype).reshape(shape)
         )
@@ -159,9 +159,7 @@ class Encoder:
             if self._layout is None
             else self._layout.nbytes(self._array.shape, dtype)
         )
-        return dequantize(
-            data, 1.0, shape=[count], dtype="int4" if scheme.signed else "uint4"
-        ).astype(dtype)
+        return Quantized(data, 1.0, 0, scheme, (count,)).integers()
 
     def _write_text(self, kind: Kind, stored: Array) -> None:
         """Write the text of a file's elements, in the file's order."""

@@ -62,7 +62,7 @@ class Entry:
 
     @property
     def array(self) -> Array:
-        """The logical tensor, read-only. It is mapped, unless it has to be taken out of a layout."""
+        """The logical tensor, read-only. It is mapped, unless it is taken out of a layout."""
         file = self.record.files.get("values")
         if file is None:
             if "quantized" in self.record.files:
@@ -132,7 +132,7 @@ class Entry:
         except ValueError as error:
             raise self._damaged(error) from None
 
-    def _open_scales(self, kind: Kind, dtype: Any) -> Array:
+    def _open_scales(self, kind: Kind, dtype: type[np.generic]) -> Array:
         assert self.record.quantization is not None
         contents = self._open(self.record.files[kind], self._size_of(kind))
         return contents.view(dtype).reshape(

@@ -49,7 +49,7 @@ class Files:
         """Bytes for a kernel to fill before `finish`: the file itself if they are many."""
         if size < _MAPPED_BYTES:
             return np.empty(size, np.uint8)
-        return _core.create_mapped_file(self._root + path, size)
+        return _core.create_mapped_file(self._root + path, size, True)
 
     def finish(self, path: str, contents: Array, layout: Layout | None) -> File:
         if contents.nbytes < _MAPPED_BYTES:

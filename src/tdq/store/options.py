@@ -7,7 +7,7 @@ import fnmatch
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from tdq.arrays.layout import Layout, native_layout
 from tdq.arrays.scheme import Scheme
@@ -16,7 +16,7 @@ from tdq.store.tensor import Tensor
 from tdq.store.text import TextFormat
 
 Schemes: TypeAlias = "Scheme | Mapping[str, Scheme | None] | None"
-Layouts: TypeAlias = "Layout | Iterable[Layout] | None"
+Layouts: TypeAlias = "Layout | list[Layout] | tuple[Layout, ...] | None"
 Patterns: TypeAlias = "str | Iterable[str] | None"
 Keep = Literal["all", "quantized", "statistics"]
 
@@ -57,7 +57,7 @@ class Policy:
         self.keep = keep
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
         self.matched: set[str] = set()
-        self._resolved: dict[tuple[int, int | None], Scheme] = {}
+        self._resolved: dict[tuple[Scheme, int | None], Scheme] = {}
 
     def describe(self) -> str:
         """All that shapes the files."""
@@ -97,7 +97,7 @@ class Policy:
         return self._along(scheme, tensor.output_axis)
 
     def _along(self, scheme: Scheme, axis: int | None) -> Scheme:
-        key = (id(scheme), axis)
+        key = (scheme, axis)
         if key not in self._resolved:
             self._resolved[key] = dataclasses.replace(scheme, axis=axis, group_size=None)
         return self._resolved[key]
@@ -133,12 +133,10 @@ def _schemes(option: str, given: Schemes) -> dict[str, Scheme | None]:
 
 
 def _by_rank(given: Layouts) -> dict[int, Layout]:
-    is_many = isinstance(given, Iterable) and not isinstance(given, str)
     layouts: dict[int, Layout] = {}
-    for layout in given if is_many else [given]:  # type: ignore[union-attr]
-        if native_layout(layout) is None:
-            continue
-        assert isinstance(layout, Layout)
+    several: Iterable[Any] = given if isinstance(given, (list, tuple)) else [given] if given else []
+    for layout in several:
+        native_layout(layout)  # refuses anything else
         if layouts.setdefault(len(layout.axes), layout) is not layout:
             raise ValueError(f"two layouts have {len(layout.axes)} axes: give one for each rank")
     return layouts

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import overload
@@ -12,7 +12,7 @@ from typing import overload
 from tdq.errors import DumpError, listed
 from tdq.store import manifest
 from tdq.store.entry import Entry, open_file
-from tdq.store.manifest import Manifest, Record
+from tdq.store.manifest import Kind, Manifest, Record
 from tdq.store.ownership import sample_folder, sample_folders
 from tdq.store.scan import hash_of
 
@@ -26,9 +26,7 @@ class Entries(Mapping[str, Entry]):
 
     def __getitem__(self, name: str) -> Entry:
         if name not in self._records:
-            close = difflib.get_close_matches(str(name), self._records)
-            hint = f"; close names: {listed(close)}" if close else ""
-            raise KeyError(f"{self._root} has no tensor {name!r}{hint}")
+            raise _not_found(self._root, name, self._records)
         return Entry(self._root, self._records[name])
 
     def __contains__(self, name: object) -> bool:
@@ -68,7 +66,19 @@ class Dump:
             return _Samples(self, [int(folder.name) for folder in sample_folders(self.path)])
         return _Samples(self, range(batch.samples))
 
-    def verify(self) -> list[str]:
+    def find(self, name: str) -> tuple[Entry, Kind]:
+        """A tensor by its name or that of one of its files, and which file that is."""
+        for entries in (self.activations, self.weights):
+            if name in entries:
+                return entries[name], "values"
+        records = (*self.manifest.activations, *self.manifest.weights)
+        for record in records:
+            for kind, file in record.files.items():
+                if file.path.partition("/")[2] == Path(name).name:
+                    return Entry(self.path, record), kind
+        raise _not_found(self.path, name, [record.name for record in records])
+
+    def verify(self, step: Callable[[], None] = lambda: None) -> list[str]:
         """What is wrong with the files, by their sizes and hashes. Empty for a whole dump."""
         problems = [] if self.finished else [f"{self.path} is a batch that is not finished."]
         hashes: dict[tuple[int, int], str] = {}
@@ -78,6 +88,7 @@ class Dump:
             except DumpError as error:
                 problems.append(str(error))
         for file in self.manifest.files():
+            step()
             try:
                 contents = open_file(self.path, file, streamed=True)
             except DumpError as error:
@@ -91,7 +102,7 @@ class Dump:
                 problems.append(str(manifest.damaged(self.path / file.path, "its hash differs")))
         for index in range(len(self.samples)):
             try:
-                problems += self.samples[index].verify()
+                problems += self.samples[index].verify(step)
             except DumpError as error:
                 return [*problems, str(error)]
         return problems
@@ -124,6 +135,13 @@ class _Samples(Sequence[Dump]):
             return _Samples(self._batch, self._indices[index])
         folder = sample_folder(self._batch.path, self._indices[index])
         return Dump(folder, manifest.read(folder), self._batch.weights)
+
+
+def _not_found(root: Path, name: str, names: Iterable[str]) -> KeyError:
+    close = difflib.get_close_matches(str(name), names)
+    return KeyError(
+        f"{root} has no tensor {name!r}" + (f"; close names: {listed(close)}" if close else "")
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Dump:

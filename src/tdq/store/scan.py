@@ -64,7 +64,7 @@ class Scanner:
         if self._integers:
             return Statistics(min(self._integers), max(self._integers))
         found = self.range
-        extremes = (found.min, found.max) if found.min <= found.max else (None, None)
+        low, high = (found.min, found.max) if found.min <= found.max else (None, None)
         return Statistics(
-            *extremes, found.nans, found.positive_infinities, found.negative_infinities
+            low, high, found.nans, found.positive_infinities, found.negative_infinities
         )

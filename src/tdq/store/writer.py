@@ -45,6 +45,7 @@ class Writer:
 
     def __init__(self, root: Path, policy: Policy) -> None:
         self.producer: dict[str, str | int] = {"tdq": tdq.__version__}
+        self.step: Callable[[], None] = lambda: None  # called after each tensor
         self.batch: Batch | None = None
         self.sample: Sample | None = None
         self.weights: list[Record] = []
@@ -166,6 +167,7 @@ class Writer:
                 encoded.quantization,
             )
             (self.weights if tensor.is_weight else self.activations).append(record)
+            self.step()
 
 
 @contextmanager

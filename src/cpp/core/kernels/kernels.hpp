@@ -80,6 +80,18 @@ struct Arithmetic {
   bool is_plain = false;  // all values are known to be finite, and all zero points to be 0
 };
 
+inline constexpr int kErrorLanes = 8;
+inline constexpr Index kErrorRun = 512;  // the most numbers that are compared at once
+
+struct ErrorLanes {
+  double max_error[kErrorLanes];
+  double error_sum[kErrorLanes];
+  double error_energy[kErrorLanes];
+  double golden_energy[kErrorLanes];
+  double actual_energy[kErrorLanes];
+  Index nonfinite_mismatches;
+};
+
 // `limit` is the smallest magnitude that counts as infinite, as the bits of a float.
 struct Kernels {
   void (*move)(const Move& move);
@@ -99,6 +111,11 @@ struct Kernels {
   // Turns NaN to 0 and the limit to infinity, and returns whether there was a NaN.
   bool (*sanitize)(Rows floats, Area area, std::int32_t limit, float* dense);
   void (*dequantize)(DType dtype, Rows integers, Area area, const TileScales& scales, OutRows out);
+
+  void (*to_double)(DType dtype, const Byte* from, Index count, std::int32_t limit, double* to);
+  // Returns the number of mismatches. `count` is a multiple of kErrorLanes.
+  Index (*add_errors)(const double* golden, const double* actual, Index count, double absolute,
+                      double relative, ErrorLanes& sums);
 
   void (*pack_nibbles)(const Byte* values, Index pairs, Byte* packed);
   void (*unpack_nibbles)(const Byte* packed, Index pairs, bool is_signed, Byte* values);

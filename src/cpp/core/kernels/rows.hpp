@@ -11,7 +11,7 @@ constexpr Index kLibraryBytes = 512;  // from here memcpy and memset are worth t
 TDQ_INLINE void fill_short(Byte* target, Index bytes, Bytes16 pattern) {
   Index at = 0;
   for (; at + 16 <= bytes; at += 16) store(target + at, pattern);
-  if (at < bytes) store_first(target + at, pattern, bytes - at);
+  if (const Index rest = bytes & 15; rest != 0) store_first(target + at, pattern, rest);
 }
 
 void fill(Byte* target, Index bytes, const Byte* pattern) {

@@ -136,16 +136,13 @@ TDQ_INLINE void store(void* to, V vector) {
   __builtin_memcpy(to, &vector, sizeof vector);
 }
 
-// Up to 64 bytes, as two moves that overlap.
-template <int kChunk = 32>
-TDQ_INLINE void copy_few(void* to, const void* from, Index bytes) {
-  if (bytes >= kChunk) {
-    __builtin_memcpy(to, from, kChunk);
-    __builtin_memcpy(static_cast<Byte*>(to) + bytes - kChunk,
-                     static_cast<const Byte*>(from) + bytes - kChunk, kChunk);
-  } else if constexpr (kChunk > 1) {
-    copy_few<kChunk / 2>(to, from, bytes);
+// Fewer than 2 * kChunk bytes, without a call.
+template <int kChunk>
+TDQ_INLINE void copy_few(void* to, const void* from, Index bytes, Index done = 0) {
+  if ((bytes & kChunk) != 0) {
+    __builtin_memcpy(static_cast<Byte*>(to) + done, static_cast<const Byte*>(from) + done, kChunk);
   }
+  if constexpr (kChunk > 1) copy_few<kChunk / 2>(to, from, bytes, done + (bytes & kChunk));
 }
 
 // The first bytes of a vector, up to all of them. The rest is zero.
@@ -160,6 +157,7 @@ TDQ_INLINE V load_first(const void* from, Index bytes) {
   if constexpr (sizeof(V) == 64) return bits_as<V>(_mm512_maskz_loadu_epi8(mask, from));
 #endif
   V vector = {};
+  if (bytes == Index{sizeof(V)}) return load<V>(from);
   copy_few<sizeof(V) / 2>(&vector, from, bytes);
   return vector;
 }
@@ -174,7 +172,7 @@ TDQ_INLINE void store_first(void* to, V vector, Index bytes) {
     _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask), bits_as<__m256i>(vector));
   if constexpr (sizeof(V) == 64) _mm512_mask_storeu_epi8(to, mask, bits_as<__m512i>(vector));
 #else
-  copy_few<sizeof(V) / 2>(to, &vector, bytes);
+  bytes == Index{sizeof(V)} ? store(to, vector) : copy_few<sizeof(V) / 2>(to, &vector, bytes);
 #endif
 }
 

@@ -15,6 +15,9 @@ struct Nv12Format {
 
   // Odd sides are refused. The sizes below need a format that passes.
   Status check() const;
+  // The same, and that a frame or its two planes are large enough.
+  Status check(ConstBuffer frame) const;
+  Status check(ConstBuffer luma, ConstBuffer chroma) const;
   Index pitch() const { return stride != 0 ? stride : width; }
   Index luma_bytes() const { return pitch() * (rows != 0 ? rows : height); }
   Index frame_bytes() const { return luma_bytes() + pitch() * (height / 2); }

@@ -4,6 +4,7 @@
 #include "tdq/layout.hpp"
 #include "tdq/range.hpp"
 #include "tdq/scheme.hpp"
+#include "tdq/stored.hpp"
 
 namespace tdq {
 
@@ -39,12 +40,7 @@ Status derive_scale(const Range& range, const Scheme& scheme, float& scale,
 
 // Writes (q - zero_point) * scale as dense float32, from 8-bit, 16-bit or int32 integers. The
 // scheme says which scale belongs to which element.
-Status dequantize(const View& integers, const Scheme& scheme, Scales scales, Buffer out,
-                  Executor& executor = default_executor());
-
-// The same out of a layout, or from packed values: `dtype` is then int8 or uint8, for their sign.
-Status dequantize(ConstBuffer buffer, const Layout& layout, const Shape& shape, DType dtype,
-                  const Scheme& scheme, Scales scales, Buffer out,
+Status dequantize(const Stored& integers, const Scheme& scheme, Scales scales, Buffer out,
                   Executor& executor = default_executor());
 
 }  // namespace tdq

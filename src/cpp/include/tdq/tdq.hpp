@@ -3,6 +3,7 @@
 #include "tdq/image.hpp"
 #include "tdq/isa.hpp"
 #include "tdq/layout.hpp"
+#include "tdq/metrics.hpp"
 #include "tdq/quantize.hpp"
 #include "tdq/range.hpp"
 

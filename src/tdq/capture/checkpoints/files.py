@@ -47,7 +47,7 @@ def read_weights(
 ) -> Mapping[str, Any]:
     contents = read_checkpoint(source, key, trust)
     state = contents if isinstance(contents, Mapping) else contents.state_dict
-    return state() if callable(state) else state  # type: ignore[no-any-return]
+    return state() if callable(state) else state
 
 
 def _read_file(path: Path, trust: bool) -> Any:
@@ -67,7 +67,8 @@ def _read_file(path: Path, trust: bool) -> Any:
             return npz.read(path)
     elif not head.startswith(b"\x80"):
         raise ValueError(
-            f"{path} is not a checkpoint that tdq reads: safetensors, torch.save, TorchScript, .pt2 or .npz."
+            f"{path} is not a checkpoint that tdq reads: safetensors, torch.save, TorchScript, "
+            ".pt2 or .npz."
         )
     require("torch", "torch")
     from tdq.capture.checkpoints import pickled

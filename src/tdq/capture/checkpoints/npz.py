@@ -30,7 +30,7 @@ def read(path: Path) -> dict[str, Deferred]:
 def read_npy(path: Path, name: str | None = None) -> Array:
     """Mapped, so that its size does not matter."""
     try:
-        described = np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call]
+        described = np.lib.format.open_memmap(path, "r")
     except _DAMAGE as error:
         raise ValueError(f"{name or path} is not a whole .npy file of numbers: {error}.") from None
     if not is_numeric(described.dtype.newbyteorder("=")):
@@ -46,7 +46,7 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     try:
         with archive.open(member) as stream:
             if member.file_size <= _READ_WHOLE_BYTES:
-                return np.lib.format.read_array(stream)  # type: ignore[no-untyped-call, no-any-return]
+                return np.lib.format.read_array(stream)
             with tempfile.NamedTemporaryFile(suffix=".npy") as unpacked:
                 shutil.copyfileobj(stream, unpacked, 1 << 20)
                 unpacked.flush()

@@ -19,8 +19,8 @@ import torch
 from tdq import _core
 from tdq.arrays.convert import Array, dtype_named
 
-_REBUILD_SCALAR = np.float32(0).__reduce__()[0]
-_REBUILD_ARRAY = np.zeros(0).__reduce__()[0]
+_REBUILD_SCALAR: Any = np.float32(0).__reduce__()[0]
+_REBUILD_ARRAY: Any = np.zeros(0).__reduce__()[0]
 # What training scripts store beside the weights. None of it runs code of the file's choosing.
 _HARMLESS: list[Any] = [
     argparse.Namespace,
@@ -41,7 +41,7 @@ _HARMLESS: list[Any] = [
         (function, f"{home}.multiarray.{function.__name__}")
         for function in (_REBUILD_SCALAR, _REBUILD_ARRAY)
         for home in ("numpy.core", "numpy._core")
-    ),  # type: ignore[union-attr]
+    ),
 ]
 
 
@@ -80,7 +80,8 @@ def read(path: Path, members: list[str], trust: bool) -> Any:
 
 def _needs_trust(path: Path, contents: str) -> ValueError:
     return ValueError(
-        f"{path} holds {contents}, and loading that runs code from the file: pass trust=True if you trust it."
+        f"{path} holds {contents}, and loading that runs code from the file: pass trust=True if "
+        "you trust it."
     )
 
 

@@ -59,6 +59,7 @@ def _view(data: Array, entry: _Entry, where: str) -> Array:
         )
     if end > data.size:
         raise ValueError(
-            f"{where} ends {end - data.size} bytes after the file, which is cut short: copy or download it again."
+            f"{where} ends {end - data.size} bytes after the file, which is cut short: copy or "
+            "download it again."
         )
     return np.ndarray(entry.shape, dtype, data, begin)

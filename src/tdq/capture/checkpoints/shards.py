@@ -28,7 +28,8 @@ def file_in(folder: Path) -> Path:
         found = sorted(folder.glob(pattern))
         if len(found) > 1:
             raise ValueError(
-                f"{folder} holds {listed(path.name for path in found)}: name one file, or their index."
+                f"{folder} holds {listed(path.name for path in found)}: name one file, or their "
+                "index."
             )
         if found:
             return found[0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -21,6 +23,7 @@ class TorchSource(Source):
         self._model: nn.Module = (
             model if isinstance(model, nn.Module) else torch.export.unflatten(model)
         )
+        self._given = model
         self._depth = depth
 
     def producer(self) -> dict[str, str | int]:
@@ -29,6 +32,26 @@ class TorchSource(Source):
             "threads": torch.get_num_threads(),
             "level": self._depth.level,
         }
+
+    def adopt(self, producer: dict[str, str | int]) -> None:
+        if torch.get_num_threads() != producer["threads"]:
+            torch.set_num_threads(int(producer["threads"]))
+        if torch.__version__ != producer["torch"]:
+            raise ValueError(
+                f"a worker has torch {torch.__version__}, but the batch is made with "
+                f"{producer['torch']}"
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Graphs cannot be pickled, so they travel in their own formats."""
+        saved = io.BytesIO()
+        if isinstance(self._given, torch.jit.ScriptModule):
+            torch.jit.save(self._given, saved)
+            return _restore, (torch.jit.load, saved, self._depth)
+        if isinstance(self._given, torch.export.ExportedProgram):
+            torch.export.save(self._given, saved)
+            return _restore, (torch.export.load, saved, self._depth)
+        return TorchSource, (self._given, self._depth)
 
     def give_weights(self, sink: Sink) -> None:
         give_weights(self._model, sink)
@@ -44,3 +67,8 @@ class TorchSource(Source):
 
     def structure(self) -> str:
         return f"{structure.describe(self._model)} {self._depth}"
+
+
+def _restore(load: Callable[[io.BytesIO], Any], saved: io.BytesIO, depth: Depth) -> TorchSource:
+    saved.seek(0)
+    return TorchSource(load(saved), depth)

@@ -44,7 +44,8 @@ def check_not_frozen_in_training(model: nn.Module) -> None:
             is_random = arguments.get("p", arguments.get("dropout", 0)) != 0
             if is_training and (is_random or arguments.get("running_mean") is not None):
                 raise ValueError(
-                    f"the model was traced or exported in training mode, so its {op} stays in it and "
+                    f"the model was traced or exported in training mode, so its {op} stays in it "
+                    "and "
                     "the results cannot be repeated: call .eval(), then trace or export it again"
                 )
 

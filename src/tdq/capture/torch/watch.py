@@ -97,7 +97,8 @@ def _call(
             ]
             add_note(
                 error,
-                f"The forward pass failed in {call.name or 'the model'} ({op}), given {', '.join(shapes) or 'no tensor'}. Check the inputs.",
+                f"The forward pass failed in {call.name or 'the model'} ({op}), "
+                f"given {', '.join(shapes) or 'no tensor'}. Check the inputs.",
             )
         raise
     finally:

@@ -1,0 +1,125 @@
+"""Many runs of one model, resumable, on any executor."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import xxhash
+
+from tdq.api import shipping
+from tdq.api.dump import Options, check_patterns, prepare
+from tdq.api.progress import progress
+from tdq.capture import fingerprint
+from tdq.capture.source import Source
+from tdq.errors import add_note
+from tdq.store.batch import BatchFolder, is_batch
+from tdq.store.manifest import Batch, Sample
+from tdq.store.options import Policy
+from tdq.store.ownership import sample_folder
+from tdq.store.reader import Dump
+from tdq.store.writer import writing
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def dump_batch(
+    model: Any,
+    out: str | os.PathLike[str],
+    samples: Iterable[Any],
+    *,
+    executor: Executor | None = None,
+    **options: Unpack[Options],
+) -> Dump:
+    """Write the weights once, and a dump for each of `samples`, which are `inputs` of `dump`.
+
+    Calling it again continues an interrupted batch, provided that the model, the options and the
+    samples so far are the same. With an `executor`, its workers must see the folder `out`.
+    """
+    if isinstance(samples, (str, Mapping)):
+        raise TypeError(
+            f"samples is {type(samples).__name__}, but must be an iterable of the model's inputs"
+        )
+    source, policy, overwrite = prepare(model, options)
+    root = Path(out).absolute()
+    producer = source.producer()
+    marks = {
+        "model code": source.structure(),
+        "weights": fingerprint.of_weights(source),
+        "options": xxhash.xxh3_128_hexdigest(policy.describe().encode()),
+        "framework version or thread count": repr(producer),
+    }
+    if overwrite or not is_batch(root):
+        with writing(root, policy, overwrite) as writer:
+            writer.producer |= producer
+            writer.batch = Batch(marks, finished=False)
+            source.give_weights(writer)
+
+    with (
+        BatchFolder(root, marks) as batch,
+        progress("samples", operator.length_hint(samples)) as step,
+    ):
+        count = 0
+
+        def missing() -> Iterator[tuple[Sample, Any]]:
+            nonlocal count
+            for count, inputs in enumerate(samples, 1):
+                sample = Sample(count - 1, batch.identity, fingerprint.of_inputs(inputs))
+                if batch.has(sample):
+                    step()
+                else:
+                    yield sample, inputs
+
+        _run(_SampleJob(source, policy, root, producer), missing(), batch, executor, step)
+        if count == 0:
+            raise ValueError("samples is empty, so there is nothing to dump")
+        batch.finish(count)
+    return Dump(root, batch.manifest)
+
+
+@dataclass
+class _SampleJob:
+    source: Source
+    policy: Policy
+    root: Path
+    producer: dict[str, str | int]
+
+    def __call__(self, item: tuple[Sample, Any]) -> None:
+        sample, inputs = item
+        try:
+            self.source.adopt(self.producer)
+            with writing(
+                sample_folder(self.root, sample.index), self.policy, overwrite=False
+            ) as writer:
+                writer.producer |= self.producer
+                writer.sample = sample
+                self.source.run(inputs, writer)
+                if not writer.activations:
+                    check_patterns(self.policy, is_empty=True)
+        except Exception as error:
+            add_note(
+                error,
+                f"This was sample {sample.index}. Finished samples are kept for the next run.",
+            )
+            raise
+
+
+def _run(
+    job: _SampleJob,
+    items: Iterable[tuple[Sample, Any]],
+    batch: BatchFolder,
+    executor: Executor | None,
+    step: Callable[[], None],
+) -> None:
+    if executor is not None:
+        shipping.run_all(executor, job, batch.job_path, items, lambda _: step())
+        return
+    for item in items:
+        job(item)
+        step()

@@ -1,0 +1,78 @@
+"""Gathers the commands, and turns every failure into one message."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import tdq
+from tdq.cli import convert, dump, info, quantize, show, verify
+
+app = typer.Typer(
+    help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (dump.dump, quantize.quantize, info.info, show.show, verify.verify, convert.convert):
+    app.command()(command)
+
+# The library's messages name Python's options.
+_FLAGS = {
+    r"\b(overwrite|trust|open_attention)=True": lambda match: "--" + match[1].replace("_", "-"),
+    r"\b(strict|check)=False": r"--no-\1",
+    r'\b(nonfinite|keep|axis|bits)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
+    r"\b(key|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tdq {tdq.__version__} ({tdq.active_isa()}, {tdq.num_threads()} threads)")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, help="Print the version and the instruction set."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit with 0 if all is well, 1 for a difference or damage, and 2 for bad use or input."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+            app(arguments, prog_name="tdq")
+    except Exception as error:
+        if os.environ.get("TDQ_TRACEBACK"):
+            raise
+        _tell("\n".join([_describe(error), *getattr(error, "__notes__", [])]))
+        sys.exit(2)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, KeyError) and error.args and " " in str(error.args[0]):
+        return str(error.args[0])
+    is_plain = isinstance(error, (ValueError, TypeError, OSError, ImportError))
+    return str(error) if is_plain else f"{type(error).__name__}: {error}"
+
+
+def _tell(message: str) -> None:
+    for option, flag in _FLAGS.items():
+        message = re.sub(option, flag, message)  # type: ignore[call-overload]
+    print(f"tdq: {message}", file=sys.stderr)

@@ -1,0 +1,73 @@
+"""tdq convert"""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import tdq
+from tdq.cli import flags
+
+
+def convert(
+    model: flags.Model,
+    out: Annotated[Path, Option("--out", "-o", help="The ONNX file.")],
+    inputs: flags.Inputs = None,
+    shapes: flags.Shapes = None,
+    weights: flags.Weights = None,
+    key: flags.Key = None,
+    trust: flags.Trust = False,
+    no_strict: flags.NoStrict = False,
+    seed: flags.Seed = 0,
+    input_name: Annotated[
+        list[str] | None, Option(help="The next input's name in the graph.")
+    ] = None,
+    output_name: Annotated[
+        list[str] | None, Option(help="The next output's name in the graph.")
+    ] = None,
+    dynamic: Annotated[
+        list[str] | None, Option(metavar="INPUT:AXIS[=LABEL]", help="An axis whose size may vary.")
+    ] = None,
+    opset: Annotated[int | None, Option(help="The ONNX opset.")] = None,
+    no_check: Annotated[
+        bool, Option("--no-check", help="Do not compare ONNX Runtime's results with torch's.")
+    ] = False,
+    print_graph: Annotated[bool, Option("--print", help="Print the graph.")] = False,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Export a model to ONNX, and check the result."""
+    from tdq.cli import models
+
+    axes = _dynamic_axes(dynamic or [])
+    opened = models.open_model(model, weights, key, trust, not no_strict, seed)
+    example = models.read_inputs(inputs, shapes, seed, opened)
+    if example is None:
+        raise ValueError("exporting runs the model once: give --input or --shape")
+    export = tdq.to_onnx(
+        opened,
+        out,
+        example,
+        input_names=input_name,
+        output_names=output_name,
+        dynamic_axes=axes,
+        opset=opset,
+        check=not no_check,
+        overwrite=overwrite,
+    )
+    if print_graph:
+        print(export.graph())
+    print(f"{out}: {', '.join(export.inputs)} -> {', '.join(export.outputs)}")
+    if export.differences:
+        print(f"ONNX Runtime agrees with torch to {max(export.differences.values()):.2g}")
+
+
+def _dynamic_axes(texts: list[str]) -> dict[str, dict[int, str]]:
+    axes: dict[str, dict[int, str]] = {}
+    for text in texts:
+        match = re.fullmatch(r"(.+):(-?\d+)(?:=(\w+))?", text)
+        if match is None:
+            raise ValueError(f"--dynamic is {text!r}, but must be such as image:0=batch")
+        name, axis, label = match.groups()
+        axes.setdefault(name, {})[int(axis)] = label or f"{name}_{axis}".replace("-", "_")
+    return axes

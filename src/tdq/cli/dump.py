@@ -1,0 +1,130 @@
+"""tdq dump"""
+
+from __future__ import annotations
+
+import dataclasses
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import tdq
+from tdq.cli import flags, parsing
+
+
+def dump(
+    model: flags.Model,
+    out: Annotated[Path, Option("--out", "-o", help="The dump's folder.")],
+    inputs: flags.Inputs = None,
+    shapes: flags.Shapes = None,
+    samples: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Dump a batch: one sample for each .npy or .npz file."),
+    ] = None,
+    weights: flags.Weights = None,
+    key: flags.Key = None,
+    trust: flags.Trust = False,
+    no_strict: flags.NoStrict = False,
+    seed: flags.Seed = 0,
+    bits: flags.Bits = None,
+    weight_bits: Annotated[int | None, Option(help="As --bits, for weights only.")] = None,
+    axis: flags.Axis = None,
+    group_size: flags.GroupSize = None,
+    unsigned: flags.Unsigned = False,
+    asymmetric: flags.Asymmetric = False,
+    power_of_two: flags.PowerOfTwo = False,
+    packed: flags.Packed = False,
+    rounding: flags.Rounding = "half_even",
+    layout: flags.Layout = None,
+    align: flags.Align = None,
+    weight_layout: Annotated[
+        str | None, Option(metavar="AXES[:ORDER]", help="As --layout, for weights.")
+    ] = None,
+    weight_align: Annotated[
+        list[str] | None, Option(metavar="AXIS=N", help="As --align, for weights.")
+    ] = None,
+    level: Annotated[
+        str, Option(metavar="modules|ops", help="ops also records what happens inside modules.")
+    ] = "modules",
+    open_attention: Annotated[
+        bool, Option("--open-attention", help="Run fused attention as separate ops.")
+    ] = False,
+    include: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Only these tensors, modules or op types.")
+    ] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="None of these.")] = None,
+    keep: Annotated[
+        str, Option(metavar="all|quantized|statistics", help="Which files to write.")
+    ] = "all",
+    text: Annotated[bool, Option("--text", help="Write .txt files too.")] = False,
+    indented: Annotated[
+        bool, Option("--indented", help="Text under headings for batch and channel.")
+    ] = False,
+    decimals: flags.Decimals = None,
+    line_axis: flags.LineAxis = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Dump --samples in this many processes.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Dump --samples on this Dask cluster.")
+    ] = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+) -> None:
+    """Write a model's weights, and with inputs its activations, as raw files."""
+    from tdq.cli import models, reports
+
+    weight_bits = bits if weight_bits is None else weight_bits
+    scheme = parsing.scheme(
+        8 if weight_bits is None else weight_bits,
+        axis,
+        group_size,
+        unsigned,
+        asymmetric,
+        power_of_two,
+        packed,
+        rounding,
+    )
+    if weight_bits is None and scheme != tdq.Scheme():
+        raise ValueError("the flags for quantizing need --bits")
+    wants_text = text or indented or decimals is not None or line_axis is not None
+    options: dict[str, Any] = {
+        "weights": None if weight_bits is None else scheme,
+        "activations": None
+        if bits is None
+        else dataclasses.replace(
+            scheme, bits=bits, axis=None, group_size=None, packed=packed and bits == 4
+        ),
+        "layout": parsing.layout("--layout", layout, align),
+        "weight_layout": parsing.layout("--weight-layout", weight_layout, weight_align),
+        "text": wants_text
+        and tdq.TextFormat(decimals, line_axis, "indented" if indented else "plain"),
+        "level": level,
+        "open_attention": open_attention,
+        "include": include or None,
+        "exclude": exclude,
+        "keep": keep,
+        "overwrite": overwrite,
+    }
+    if samples is not None and (inputs or shapes):
+        raise ValueError("--samples already gives the inputs: leave out --input and --shape")
+    if (jobs or scheduler) and (samples is None or (jobs and scheduler)):
+        raise ValueError("one of --jobs and --scheduler spreads the --samples of a batch")
+    opened = models.open_model(model, weights, key, trust, not no_strict, seed)
+    if samples is None:
+        made = tdq.dump(opened, out, models.read_inputs(inputs, shapes, seed, opened), **options)
+    else:
+        with _executor(jobs, scheduler) as executor:
+            made = tdq.dump_batch(
+                opened, out, models.read_samples(samples, opened), executor=executor, **options
+            )
+    reports.summarize(made, out, json)
+
+
+def _executor(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Any]:
+    from tdq.cli import executors
+
+    if scheduler is not None:
+        return executors.dask_cluster(scheduler)
+    return executors.process_pool(jobs) if jobs and jobs > 1 else nullcontext()

@@ -1,0 +1,165 @@
+"""The model and the inputs that a command line names."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+import tdq
+from tdq.arrays.convert import Array, dtype_named
+from tdq.capture.checkpoints import npz, read_checkpoint
+from tdq.cli import parsing
+from tdq.extras import require
+
+_NAMED = re.compile(r"([^=]+)=(.*)", re.DOTALL)
+
+
+def open_model(
+    text: str, weights: Path | None, key: str | None, trust: bool, strict: bool, seed: int
+) -> Any:
+    """What `tdq.dump` takes, with any checkpoint loaded."""
+    home, _, factory = text.rpartition(":")
+    _find_modules_in(Path.cwd())  # as python -m does; a pickled model needs its classes too
+    if home and factory.isidentifier() and not Path(text).exists():
+        model = _build(home, factory, seed)
+    elif text.endswith(".py"):
+        raise ValueError(
+            f"name the function or class in {text} that makes the model, as in {text}:build"
+        )
+    else:
+        model = read_checkpoint(text, None if weights else key, trust)
+    if weights is None:
+        return model
+    if not hasattr(model, "load_state_dict"):
+        raise ValueError(f"--weights needs a torch module to load into, which {text} is not")
+    return tdq.load_weights(model, weights, key=key, strict=strict, trust=trust)
+
+
+def read_inputs(files: list[str] | None, shapes: list[str] | None, seed: int, model: Any) -> Any:
+    """A tuple, a dict if the inputs are named, or None if there are none."""
+    rng = np.random.default_rng(seed)
+    given = [
+        (name, _fitted(npz.read_npy(Path(file)), model))
+        for name, file in map(_split_name, files or [])
+    ]
+    given += [(name, _random(rng, text, model)) for name, text in map(_split_name, shapes or [])]
+    names = {name for name, _ in given}
+    if names <= {None}:
+        if files and shapes:
+            raise ValueError(
+                "with both --input and --shape their order is unclear: name them, as in --input "
+                "NAME=FILE"
+            )
+        return tuple(array for _, array in given) or None
+    if None in names or len(names) < len(given):
+        raise ValueError("name all inputs, each once, or none")
+    return dict(given)
+
+
+def read_samples(folder: Path, model: Any) -> Samples:
+    paths = [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in (".npy", ".npz") and not path.name.startswith(".")
+    ]
+    if not paths:
+        raise ValueError(f"{folder} holds no .npy or .npz files")
+    return Samples(sorted(paths, key=_natural_order), model)
+
+
+class Samples:
+    """An .npy file is one input, and an .npz file holds inputs by name."""
+
+    def __init__(self, paths: list[Path], model: Any) -> None:
+        self._paths = paths
+        self._model = model
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __iter__(self) -> Iterator[Any]:
+        for path in self._paths:
+            if path.suffix.lower() == ".npy":
+                yield _fitted(npz.read_npy(path), self._model)
+            else:
+                arrays = {
+                    name: _fitted(member.read(), self._model)
+                    for name, member in npz.read(path).items()
+                }
+                is_positional = all(re.fullmatch(r"arr_\d+", name) for name in arrays)
+                yield tuple(arrays.values()) if is_positional else arrays
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name
+
+
+def _split_name(text: str) -> tuple[str | None, str]:
+    match = _NAMED.fullmatch(text)
+    return (match[1], match[2]) if match and not os.path.exists(text) else (None, text)
+
+
+def _float_dtype(model: Any) -> np.dtype[Any]:
+    for parameter in model.parameters() if hasattr(model, "parameters") else ():
+        if parameter.is_floating_point():
+            return dtype_named(str(parameter.dtype).removeprefix("torch."))
+    return np.dtype(np.float32)
+
+
+def _fitted(array: Array, model: Any) -> Array:
+    """NumPy makes float64 unasked, and .npy has no bfloat16, so floats take the model's dtype."""
+    return (
+        array.astype(_float_dtype(model))
+        if array.dtype.kind == "f" and hasattr(model, "parameters")
+        else array
+    )
+
+
+def _random(rng: np.random.Generator, text: str, model: Any) -> Array:
+    extents, dtype_name, limit, *_ = (*text.split(":", 2), "", "")
+    shape = parsing.shape(extents)
+    dtype = dtype_named(dtype_name.lower()) if dtype_name else _float_dtype(model)
+    if dtype.kind not in "biu":
+        return rng.standard_normal(shape, np.float32).astype(dtype)
+    if limit and not (limit.isdecimal() and int(limit) > 0):
+        raise ValueError(f"the limit in --shape {text} must be a positive integer")
+    return rng.integers(0, 2 if dtype.kind == "b" else int(limit or 100), shape, dtype)
+
+
+def _find_modules_in(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _build(home: str, factory: str, seed: int) -> Any:
+    torch = require("torch", "torch")
+    module = _import_file(Path(home)) if home.endswith(".py") else importlib.import_module(home)
+    if not hasattr(module, factory):
+        raise ValueError(f"{home} has no {factory}: name a function or class that makes the model")
+    torch.manual_seed(seed)
+    made = getattr(module, factory)
+    return made if isinstance(made, torch.nn.Module) else made()
+
+
+def _import_file(path: Path) -> ModuleType:
+    path.stat()
+    sys.path.insert(0, str(path.resolve().parent))  # as python file.py does
+    name = path.stem if path.stem not in sys.modules else f"_tdq_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    with suppress(ImportError):  # workers may not be able to import the file
+        importlib.import_module("cloudpickle").register_pickle_by_value(module)
+    return module

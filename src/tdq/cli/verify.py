@@ -1,0 +1,21 @@
+"""tdq verify"""
+
+import typer
+
+import tdq
+from tdq.cli import flags
+
+
+def verify(folder: flags.DumpFolder, json: flags.Json = False) -> None:
+    """Check the size and the hash of each of a dump's files. Exits with 1 if any is damaged."""
+    from tdq.api.progress import progress
+    from tdq.cli import reports
+
+    dump = tdq.load(folder)
+    with progress("files") as step:
+        problems = dump.verify(step)
+    if json:
+        reports.print_json({"ok": not problems, "problems": problems})
+    else:
+        print("\n".join(map(reports.printable, problems)) or f"{folder}: every file is whole")
+    raise typer.Exit(1 if problems else 0)

@@ -1,0 +1,155 @@
+import multiprocessing
+import os
+import signal
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from unittest import mock
+
+import distributed
+import pytest
+import torch
+from networks import CountsArrivals, image, residual
+from processes import start
+from reference import assert_same
+from torch import nn
+
+import tdq
+
+SAMPLES = [image(seed) for seed in range(6)]
+
+
+def contents(folder):
+    return {
+        str(path.relative_to(folder)): path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }
+
+
+@contextmanager
+def dask():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "worker_dashboard_address": None,
+    }
+    with (
+        mock.patch.dict(os.environ),  # Dask sets thread counts there
+        distributed.LocalCluster(
+            **options, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client.get_executor()
+
+
+def test_the_weights_once_and_a_dump_for_each_sample(out):
+    tdq.dump_batch(residual(), out, iter(SAMPLES), bits=8)
+    batch = tdq.load(out)
+    assert (batch.finished, len(batch.samples), batch.verify()) == (True, 6, [])
+    assert [path.parent.parent for path in out.rglob("*stem.weight.bin")] == [out]
+    for sample, x in zip(batch.samples, SAMPLES, strict=True):
+        assert_same(sample.activations[":output"].array, residual()(x).detach().numpy())
+        assert sample.weights is batch.weights
+
+
+@pytest.mark.parametrize(
+    "executor",
+    [
+        lambda: ThreadPoolExecutor(2),
+        lambda: ProcessPoolExecutor(2, multiprocessing.get_context("fork")),
+        dask,
+    ],
+    ids=["threads", "processes", "dask"],
+)
+def test_executors_give_the_serial_bytes_and_get_the_model_once(tmp_path, executor):
+    torch.manual_seed(0)
+    model = CountsArrivals(nn.Conv2d(3, 64, 3), nn.Flatten(), nn.Linear(64 * 30 * 30, 8))
+    model._log = tmp_path / "arrivals"
+    samples = [torch.randn(4, 3, 32, 32) for _ in range(8)]
+    tdq.dump_batch(model, tmp_path / "serial", samples, bits=8)
+    with executor() as running:
+        tdq.dump_batch(model, tmp_path / "spread", samples, bits=8, executor=running)
+    assert contents(tmp_path / "spread") == contents(tmp_path / "serial")
+    assert 1 <= len(model._log.read_text().split()) <= 2
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_graphs_reach_workers_too(tmp_path):
+    for name, model in {
+        "script": torch.jit.script(residual()),
+        "export": torch.export.export(residual(), (image(),)),
+    }.items():
+        with ThreadPoolExecutor(1) as executor:
+            batch = tdq.dump_batch(model, tmp_path / name, SAMPLES[:1], executor=executor)
+        assert_same(
+            batch.samples[0].activations[":output"].array, residual()(SAMPLES[0]).detach().numpy()
+        )
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_batch_resumes_without_redoing_samples(tmp_path, out, signal_number):
+    script = """
+        import itertools, sys, tdq
+        from networks import image, residual
+        tdq.dump_batch(residual(), sys.argv[1], map(image, itertools.count()), bits=8)
+    """
+    for wanted in (2, 9):
+        with start(script, out) as writer:
+            while not (out / f"samples/{wanted:06}").exists() and writer.poll() is None:
+                time.sleep(0.007)
+            with pytest.raises(tdq.DumpError, match="another run"):
+                tdq.dump_batch(residual(), out, SAMPLES, bits=8)
+            writer.send_signal(signal_number)
+        killed = tdq.load(out)
+        assert killed.verify() == [f"{out} is a batch that is not finished."]
+    done = {sample.path: sample.path.stat().st_ino for sample in killed.samples}
+    samples = [image(seed) for seed in range(len(done) + 2)]
+    tdq.dump_batch(residual(), out, samples, bits=8)
+    tdq.dump_batch(residual(), tmp_path / "fresh", samples, bits=8)
+    assert contents(out) == contents(tmp_path / "fresh")
+    assert done == {path: path.stat().st_ino for path in done}
+
+
+def changed(change):
+    model = residual()
+    with torch.no_grad():
+        change(model)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("model", "samples", "options", "message"),
+    [
+        (changed(lambda model: model.fc.bias.add_(1)), SAMPLES, {}, "other weights"),
+        (
+            changed(lambda model: setattr(model.block.bn, "eps", 0.1)),
+            SAMPLES,
+            {},
+            "other model code",
+        ),
+        (residual(), SAMPLES, {"bits": 8}, "other options"),
+        (residual(), SAMPLES[::-1], {}, "other inputs for sample 0"),
+        (residual(), SAMPLES[:2], {}, "3 samples, not 2"),
+    ],
+)
+def test_different_runs_are_never_mixed(out, model, samples, options, message):
+    tdq.dump_batch(residual(), out, SAMPLES[:3], exclude="fc")
+    before = contents(out)
+    with pytest.raises(tdq.DumpError, match=message):
+        tdq.dump_batch(model, out, samples, exclude="fc", **options)
+    assert contents(out) == before
+    assert len(tdq.dump_batch(model, out, samples, overwrite=True, **options).samples) == len(
+        samples
+    )
+
+
+def test_a_failing_sample_is_named_and_the_others_are_kept(out):
+    with ThreadPoolExecutor(1) as executor, pytest.raises(RuntimeError, match="This was sample 2"):
+        tdq.dump_batch(residual(), out, [*SAMPLES[:2], torch.ones(1)], executor=executor)
+    assert (tdq.load(out).finished, sorted(os.listdir(out / "samples"))) == (
+        False,
+        ["000000", "000001"],
+    )

@@ -1,0 +1,93 @@
+"""Values worked out by hand, where tools are known to disagree."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from reference import assert_same
+
+import tdq
+
+BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+FIRST = tdq.Rounding(zero_point_first=True)
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "expected"),
+    [
+        ([0.25, 0.75, 1.25, 1.75], {"scale": 0.5}, [0, 2, 2, 4]),
+        ([0.25, 0.75, 1.25, 1.75], {"scale": 0.5, "rounding": "half_away"}, [1, 2, 3, 4]),
+        ([-1.5, -0.5, 0.5, 1.5], {"scale": 1, "rounding": "half_away"}, [-2, -1, 1, 2]),
+        ([-1.5, -0.5, 0.5, 1.5], {"scale": 1, "rounding": "half_up"}, [-1, 0, 1, 2]),
+        ([-1.5, -1e-30, 0.9, 2], {"scale": 1, "rounding": "floor"}, [-2, -1, 0, 2]),
+        ([-1.9, -0.9, 0.9, 1.9], {"scale": 1, "rounding": "trunc"}, [-1, 0, 0, 1]),
+        ([1.55, 2.35, 4.95], {"scale": 0.1, "rounding": "onnx"}, [15, 23, 49]),
+        ([1.55, 2.35, 4.95], {"scale": 0.1, "rounding": "torch"}, [16, 24, 50]),
+        ([0.5, 1.5], {"scale": 1, "zero_point": 1}, [1, 3]),
+        ([0.5, 1.5], {"scale": 1, "zero_point": 1, "rounding": FIRST}, [2, 2]),
+        ([0.5, 1.5], {"scale": 1, "zero_point": 1, "rounding": "horizon"}, [2, 2]),
+        ([-0.5, 0.5], {"scale": 1, "zero_point": 3, "rounding": "sigmastar"}, [3, 4]),
+        ([-0.5, 0.5], {"scale": 1, "zero_point": 3, "rounding": "tflite"}, [2, 4]),
+        ([BELOW_HALF, -BELOW_HALF], {"scale": 1, "rounding": "half_away"}, [0, 0]),
+        ([BELOW_HALF], {"scale": 1, "rounding": "half_up"}, [0]),
+        ([3e9, np.inf, -3e9, -np.inf], {"scale": 1}, [127, 127, -128, -128]),
+        ([100, -100], {"bits": 3, "scale": 1}, [3, -4]),
+        ([-1, 0, 1], {"signed": False}, [1, 128, 255]),
+        ([1, 2, 255], {"signed": False, "symmetric": False}, [1, 2, 255]),
+        ([-3e38, 0, 3e38], {"bits": 2, "symmetric": False}, [-2, 0, 1]),
+        ([100, 1], {"power_of_two": True}, [100, 1]),
+        ([1, -2, 7], {"bits": 4, "packed": True}, [0xE1, 0x07]),
+    ],
+)
+def test_known_results(values, options, expected):
+    assert tdq.quantize(np.float32(values), **options).data.tolist() == expected
+
+
+def test_zero_and_subnormal_channels_get_a_usable_scale():
+    x = np.float32([[0, 0], [1e-44, 0], [127, 0]])
+    q = tdq.quantize(x, axis=0)
+    assert_same(q.scale, np.float32([1, np.finfo(np.float32).tiny, 1]))
+    assert_same(q.dequantize(), np.float32([[0, 0], [0, 0], [127, 0]]))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (0, 3)])
+def test_empty_and_zero_tensors_get_scale_one(shape):
+    x = np.zeros(shape, np.float32)
+    q = tdq.quantize(x)
+    assert (q.scale, q.data.shape) == (1, shape)
+    assert_same(q.dequantize(), x)
+    if shape:
+        assert_same(tdq.quantize(x, axis=0, symmetric=False).scale, np.ones(shape[0], np.float32))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_every_half_float_widens_exactly(dtype):
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    wide = x.astype(np.float32)
+    finite = np.isfinite(wide)
+    assert_same(tdq.absmax(x[finite], axis=0), np.abs(wide[finite]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16, np.float64])
+def test_saturate_treats_masks_as_infinite(dtype):
+    lowest = ml_dtypes.finfo(dtype).min
+    x = np.tile(np.array([127, np.nan, lowest, np.inf, -1], dtype), 30_000)
+    q = tdq.quantize(x, nonfinite="saturate")
+    assert q.scale == 1
+    assert_same(q.data, np.tile(np.int8([127, 0, -128, 127, -1]), 30_000))
+
+
+@pytest.mark.parametrize("options", [{}, {"axis": 1}, {"group_size": 4}, {"scale": 1}])
+def test_nan_is_reported_with_its_count_and_first_index(options):
+    x = np.ones((700, 900), np.float32).T
+    x[400, 3] = x[2, 650] = np.nan
+    with pytest.raises(
+        ValueError, match=r"2 of 630000 values are NaN, the first at index \(2, 650\)"
+    ):
+        tdq.quantize(x, **options)
+
+
+def test_infinity_is_refused_where_the_scale_is_derived():
+    with pytest.raises(ValueError, match=r"1 of 2 values are infinite.*\(1,\)"):
+        tdq.quantize([1.0, 1e300])
