@@ -12,10 +12,11 @@ from tdq.arrays.scheme import Rounding, Scheme
 
 if TYPE_CHECKING:
     from tdq.api.batch import dump_batch
+    from tdq.api.convert import to_onnx
     from tdq.api.dump import dump, record
     from tdq.capture.torch.weights import load_weights
     from tdq.errors import DumpError
-    from tdq.graphs.export import to_onnx
+    from tdq.graphs.split import split_onnx
     from tdq.store.entry import Entry
     from tdq.store.reader import Dump, load
     from tdq.store.text import TextFormat, read_text, write_text
@@ -47,6 +48,7 @@ __all__ = [
     "record",
     "set_isa",
     "set_num_threads",
+    "split_onnx",
     "to_onnx",
     "unpack",
     "write_text",
@@ -59,7 +61,8 @@ _HOMES = {
     "dump": "api.dump",
     "record": "api.dump",
     "load_weights": "capture.torch.weights",
-    "to_onnx": "graphs.export",
+    "to_onnx": "api.convert",
+    "split_onnx": "graphs.split",
     "Entry": "store.entry",
     "DumpError": "errors",
     "Dump": "store.reader",

@@ -1,5 +1,6 @@
 """What tdq's error messages share."""
 
+import difflib
 import os
 from collections.abc import Iterable
 
@@ -13,6 +14,12 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     items = [str(name) for name in names]
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
+
+
+def close_names(name: str, names: Iterable[str]) -> str:
+    """The end of a message about a name that was not found."""
+    close = difflib.get_close_matches(str(name), list(names))
+    return f"; close names: {listed(close)}" if close else ""
 
 
 def add_note(error: BaseException, note: str) -> None:

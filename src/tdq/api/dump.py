@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -15,6 +15,7 @@ from tdq.capture.source import Depth, Level, Source
 from tdq.errors import listed
 from tdq.store.options import Keep, Layouts, Patterns, Policy, Schemes
 from tdq.store.reader import Dump
+from tdq.store.tensor import Discard
 from tdq.store.text import TextFormat
 from tdq.store.writer import Writer, writing
 
@@ -39,6 +40,9 @@ class Options(TypedDict, total=False):
     queue_bytes: int
     level: Level
     open_attention: bool
+    lstm_steps: bool
+    until: str | Sequence[str] | None
+    memory_bytes: int
     key: str | None
     trust: bool
     overwrite: bool
@@ -63,22 +67,24 @@ def dump(
 @contextmanager
 def record(
     model: Any, out: str | os.PathLike[str], *, switchable: bool = False, **options: Unpack[Options]
-) -> Iterator[None]:
+) -> Iterator[Any]:
     """Dump a model's weights, and the activations of every call to it inside the block.
 
-    The model runs as the block runs it, in whatever mode it is in. A `switchable` block obeys
+    The block gets what runs the model: the module itself, in whatever mode it is in, a function for
+    a model file, or a dict of those for a dict of stages. A `switchable` block obeys
     TDQ_DUMP_INTERMEDIATE: unset or 0 does nothing, 1 writes .bin files, 2 adds .txt files, and 3
     leaves the padding out of those.
     """
     if switchable:
         setting = os.environ.get(SWITCH, "").strip() or "0"
         if setting == "0":
-            yield
+            with _running_only(model, options) as runnable:
+                yield runnable
             return
         options["text"] = _switched_text(setting, options.get("text"))
     source, policy, overwrite = prepare(model, options)
-    with _dumping(source, out, policy, overwrite) as writer, source.watching(writer):
-        yield
+    with _dumping(source, out, policy, overwrite) as writer, source.watching(writer) as runnable:
+        yield runnable
 
 
 def prepare(model: Any, options: Options) -> tuple[Source, Policy, bool]:
@@ -89,7 +95,7 @@ def prepare(model: Any, options: Options) -> tuple[Source, Policy, bool]:
             f"there is no option {listed(unknown)}: a dump takes "
             f"{listed(Options.__annotations__, 20)}"
         )
-    depth = Depth(rest.pop("level", "modules"), rest.pop("open_attention", False))
+    depth = Depth(**{name: rest.pop(name) for name in Depth.__dataclass_fields__ if name in rest})
     key, trust, overwrite = (
         rest.pop("key", None),
         rest.pop("trust", False),
@@ -118,6 +124,22 @@ def _dumping(
         source.give_weights(writer)
         yield writer
         check_patterns(policy, not (writer.weights or writer.activations))
+
+
+@contextmanager
+def _running_only(model: Any, options: Options) -> Iterator[Any]:
+    """What `record` yields when it is switched off."""
+    if isinstance(model, Mapping):
+        with ExitStack() as stack:
+            yield {
+                name: stack.enter_context(_running_only(stage, options))
+                for name, stage in model.items()
+            }
+    elif isinstance(model, (str, os.PathLike)):
+        with prepare(model, options)[0].watching(Discard()) as runnable:
+            yield runnable
+    else:
+        yield model
 
 
 def _switched_text(setting: str, given: bool | TextFormat | None) -> bool | TextFormat:

@@ -5,25 +5,99 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from tdq.capture.checkpoints import read_checkpoint
-from tdq.capture.source import Depth, Source
+from tdq.capture.source import Depth, Source, StateDict
+from tdq.capture.stages import Stages
+from tdq.errors import check_real_file
+from tdq.extras import require
+from tdq.graphs import mxnet
+
+_CLOSED_FORMATS = {
+    "a Caffe file": (".caffemodel", ".prototxt"),
+    "a compiled Horizon model": (".hbm", ".bc"),
+    "a compiled SigmaStar model": (".sim", ".img"),
+    "a compiled Rockchip model": (".rknn",),
+    "a compiled Ascend model": (".om",),
+    "a TensorRT engine": (".engine", ".plan", ".trt"),
+    "a vendor's compiled model": (
+        ".dlc",
+        ".hef",
+        ".kmodel",
+        ".nb",
+        ".xmodel",
+        ".axmodel",
+        ".cvimodel",
+    ),
+}
 
 
 def open_source(model: Any, depth: Depth, key: str | None = None, trust: bool = False) -> Source:
+    if isinstance(model, Mapping) and model and all(map(_is_model, model.values())) and not key:
+        return Stages(
+            {name: open_source(stage, depth, None, trust) for name, stage in model.items()}
+        )
     description = "a state dict"
-    if isinstance(model, (str, os.PathLike, Mapping)):
-        description = description if isinstance(model, Mapping) else os.fspath(model)
+    if isinstance(model, (str, os.PathLike)):
+        description, model = os.fspath(model), read_model(Path(model), key, trust)
+    elif isinstance(model, Mapping):
         model = read_checkpoint(model, key, trust)
-    if isinstance(model, Mapping):
-        return Source(model, description)
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(model, (torch.nn.Module, torch.export.ExportedProgram)):
+    if isinstance(model, Source):
+        source = model
+    elif isinstance(model, Mapping):
+        source = StateDict(model, description)
+    elif _is_torch_model(model):
+        from tdq.capture.torch.source import TorchSource
+
+        source = TorchSource(model)
+    else:
         raise TypeError(
             f"the model is {type(model).__name__}, but must be a torch module, a state dict or a "
             "file"
         )
-    from tdq.capture.torch.source import TorchSource
+    source.look(depth)
+    return source
 
-    return TorchSource(model, depth)
+
+def read_model(path: Path, key: str | None, trust: bool) -> Any:
+    """The source for a graph's file, or else what a checkpoint holds: weights or a torch model."""
+    suffix = path.suffix.lower()
+    for kind, suffixes in _CLOSED_FORMATS.items():
+        if suffix in suffixes and not path.is_dir():
+            raise ValueError(
+                f"{path} is {kind}, which tdq does not read: dump the ONNX model that it came "
+                "from, or convert it to ONNX."
+            )
+    if mxnet.locate(path) is not None:
+        _require_onnx()
+        from tdq.capture.mxnet import MxnetSource
+
+        return MxnetSource(path)
+    head = b"" if path.is_dir() else check_real_file(path)
+    if head[4:8] == b"TFL3" or suffix == ".tflite":
+        require("ai_edge_litert", "tflite")
+        from tdq.capture.tflite import TfliteSource
+
+        return TfliteSource(path)
+    if suffix == ".onnx":
+        _require_onnx()
+        from tdq.capture.onnx.source import OnnxSource
+
+        return OnnxSource(path)
+    return read_checkpoint(path, key, trust)
+
+
+def _require_onnx() -> None:
+    require("onnx", "onnx")
+    require("onnxruntime", "onnx")
+
+
+def _is_torch_model(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, (torch.nn.Module, torch.export.ExportedProgram))
+
+
+def _is_model(value: object) -> bool:
+    return isinstance(value, (str, os.PathLike)) or _is_torch_model(value)

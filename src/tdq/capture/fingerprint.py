@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import xxhash
 
 from tdq.arrays.convert import Array
 from tdq.capture.nesting import is_tensor
-from tdq.capture.source import Source, values_of
+from tdq.capture.source import Source
+from tdq.capture.values import values_of
 from tdq.store.scan import hash_of
-from tdq.store.tensor import Integers, Tensor
+from tdq.store.tensor import Discard, Integers, Tensor
 
 
-class _WeightHasher:
+class _WeightHasher(Discard):
     """A sink that keeps only a hash."""
 
     def __init__(self) -> None:
@@ -23,15 +24,6 @@ class _WeightHasher:
 
     def add(self, tensor: Tensor, number: int) -> None:
         self.hasher.update(repr((tensor.name, _summary(tensor.read()))).encode())
-
-    def hold(self, tensor: Tensor) -> Callable[[int], None]:
-        raise TypeError("weights are never held")
-
-    def omit(self, name: str, reason: str) -> None:
-        pass
-
-    def flush(self) -> None:
-        pass
 
 
 def of_weights(source: Source) -> str:

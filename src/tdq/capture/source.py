@@ -2,37 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, Literal
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from tdq.arrays.convert import Array, as_array
-from tdq.capture.nesting import is_tensor, tensors_in
-from tdq.store.tensor import Integers, Sink, Tensor
+from tdq import _core
+from tdq.capture.inputs import InputSpec
+from tdq.capture.relay import Relay
+from tdq.capture.values import named_tensors, values_of
+from tdq.store.tensor import Sink, Tensor
 
 Level = Literal["modules", "ops"]
 
 
 @dataclass(frozen=True)
 class Depth:
-    """How far inside a model to look."""
+    """How far into a model to look."""
 
     level: Level = "modules"
     open_attention: bool = False
+    lstm_steps: bool = False
+    until: tuple[str, ...] = ()
+    memory_bytes: int = dataclasses.field(default=512 << 20, repr=False)  # changes no result
 
     def __post_init__(self) -> None:
         if self.level not in ("modules", "ops"):
             raise ValueError(f'level is {self.level!r}, but must be "modules" or "ops"')
+        object.__setattr__(
+            self, "until", (self.until,) if isinstance(self.until, str) else tuple(self.until or ())
+        )
 
 
-class Source:
+class Layer(NamedTuple):
+    output: InputSpec
+    op: str
+    parameters: int
+
+
+class Source(ABC):
     """Weights by name. A source that can also run overrides the rest."""
 
-    def __init__(self, weights: Mapping[str, Any], description: str = "a state dict") -> None:
-        self._weights = weights
-        self._description = description
+    depth = Depth()
+    description = "the model"
+
+    @abstractmethod
+    def give_weights(self, sink: Sink) -> None: ...
+
+    def look(self, depth: Depth) -> None:
+        if depth.until:
+            raise ValueError(
+                "until= is for ONNX, MXNet and TFLite models: choose tensors with include"
+            )
+        self.depth = depth
 
     def producer(self) -> dict[str, str | int]:
         """What the manifest says of the framework."""
@@ -40,19 +66,16 @@ class Source:
 
     def adopt(self, producer: dict[str, str | int]) -> None:
         """In a worker, take over the settings that results depend on."""
-
-    def give_weights(self, sink: Sink) -> None:
-        for number, (name, value) in enumerate(named_tensors(self._weights, sink)):
-            sink.add(
-                Tensor(name, "weight", partial(values_of, value), name.rpartition(".")[0]), number
+        if self.producer() != producer:
+            raise ValueError(
+                f"a worker has {self.producer()}, but the batch is made with {producer}"
             )
-        sink.flush()
 
-    def run(self, inputs: Any, sink: Sink) -> None:
+    def run(self, inputs: Any, sink: Sink) -> Any:
         raise self._cannot_run()
 
-    def watching(self, sink: Sink) -> AbstractContextManager[None]:
-        """Give the sink the activations of whatever calls the model meanwhile."""
+    def watching(self, sink: Sink) -> AbstractContextManager[Any]:
+        """Yield what runs the model, and give the sink the activations of each call."""
         raise self._cannot_run()
 
     def structure(self) -> str:
@@ -61,46 +84,72 @@ class Source:
 
     def _cannot_run(self) -> Exception:
         return ValueError(
-            f"{self._description} holds weights but no model to run: dump it without inputs, or "
-            "load "
-            "it into the model and dump that"
+            f"{self.description} holds weights but no model to run: dump it without inputs, or "
+            "load it into the model and dump that"
         )
 
 
-class Deferred:
-    """A tensor in a file, which is read when it is wanted."""
+class StateDict(Source):
+    def __init__(self, weights: Mapping[str, Any], description: str) -> None:
+        self._weights = weights
+        self.description = description
 
-    def __init__(self, read: Any) -> None:
-        self.read = read
-
-
-def named_tensors(state: Mapping[str, Any], sink: Sink) -> list[tuple[str, Any]]:
-    """The tensors of a state dict, also those inside its values."""
-    found: dict[str, Any] = {}
-    for key, value in state.items():
-        name = str(key).replace("_orig_mod.", "")
-        inside = (
-            [("", value)]
-            if isinstance(value, Deferred) or is_tensor(value)
-            else tensors_in(value, Deferred)
-        )
-        if not inside:
-            sink.omit(name, f"it is {type(value).__name__}, not a tensor")
-        for path, tensor in inside:
-            if name + path in found:
-                raise ValueError(f"two weights would both be named {name + path!r}: rename one")
-            found[name + path] = tensor
-    return list(found.items())
+    def give_weights(self, sink: Sink) -> None:
+        for number, (name, value) in enumerate(named_tensors(self._weights, sink)):
+            sink.add(
+                Tensor(name, "weight", partial(values_of, value), name.rpartition(".")[0]), number
+            )
+        sink.flush()
 
 
-def values_of(value: Any) -> Array | Integers:
-    if isinstance(value, Deferred):
-        return values_of(value.read())
-    return _torch_reader()(value) if hasattr(value, "is_quantized") else as_array(value)
+class GraphSource(Source):
+    """A model in a file, which declares its inputs. `run` returns its outputs by name."""
 
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.threads = _core.num_threads()
 
-@cache
-def _torch_reader() -> Callable[[Any], Array | Integers]:
-    from tdq.capture.torch.values import torch_values
+    def adopt(self, producer: dict[str, str | int]) -> None:
+        self.threads = int(producer["threads"])
+        super().adopt(producer)
 
-    return torch_values
+    @abstractmethod
+    def input_specs(self) -> list[InputSpec]: ...
+
+    @abstractmethod
+    def layers(self, inputs: Any) -> Iterator[Layer]: ...
+
+    def look(self, depth: Depth) -> None:
+        self.depth = depth
+
+    def __reduce__(self) -> tuple[Callable[..., Source], tuple[Path], dict[str, Depth]]:
+        """Workers read the file themselves."""
+        return type(self), (self.path.absolute(),), {"depth": self.depth}
+
+    @contextmanager
+    def watching(self, sink: Sink) -> Iterator[Callable[..., Any]]:
+        calls = 0
+        next_number = 0
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            nonlocal calls
+            suffix, first_number = f"#{calls}" if calls else "", next_number
+            made: set[str] = set()
+            calls += 1
+
+            def counted(tensor: Tensor, number: int) -> tuple[Tensor, int]:
+                nonlocal next_number
+                next_number = max(next_number, first_number + number + 1)
+                made.add(tensor.name)
+                sources = tuple(name + suffix if name in made else name for name in tensor.sources)
+                return dataclasses.replace(
+                    tensor, name=tensor.name + suffix, sources=sources
+                ), first_number + number
+
+            if args and kwargs:
+                raise TypeError("give a graph's inputs in order or by name, not both")
+            return self.run(kwargs or (args[0] if len(args) == 1 else args), Relay(sink, counted))
+
+        yield call
+        if not calls:
+            raise ValueError(f"{self.path} was not called, so there is nothing to dump")

@@ -25,10 +25,12 @@ for command in (dump.dump, quantize.quantize, info.info, show.show, verify.verif
 
 # The library's messages name Python's options.
 _FLAGS = {
-    r"\b(overwrite|trust|open_attention)=True": lambda match: "--" + match[1].replace("_", "-"),
+    r"\b(overwrite|trust|open_attention|lstm_steps)=True": lambda match: (
+        "--" + match[1].replace("_", "-")
+    ),
     r"\b(strict|check)=False": r"--no-\1",
     r'\b(nonfinite|keep|axis|bits)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
-    r"\b(key|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
+    r"\b(key|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
 }
 
 

@@ -12,7 +12,7 @@ from tdq.cli import flags
 
 def convert(
     model: flags.Model,
-    out: Annotated[Path, Option("--out", "-o", help="The ONNX file.")],
+    out: Annotated[Path, Option("--out", "-o", help="The ONNX file, or with --split a folder.")],
     inputs: flags.Inputs = None,
     shapes: flags.Shapes = None,
     weights: flags.Weights = None,
@@ -30,15 +30,24 @@ def convert(
         list[str] | None, Option(metavar="INPUT:AXIS[=LABEL]", help="An axis whose size may vary.")
     ] = None,
     opset: Annotated[int | None, Option(help="The ONNX opset.")] = None,
+    split: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TENSOR[,TENSOR]", help="End a stage of an ONNX model here. Repeat for more."
+        ),
+    ] = None,
     no_check: Annotated[
         bool, Option("--no-check", help="Do not compare ONNX Runtime's results with torch's.")
     ] = False,
     print_graph: Annotated[bool, Option("--print", help="Print the graph.")] = False,
     overwrite: flags.Overwrite = False,
 ) -> None:
-    """Export a model to ONNX, and check the result."""
+    """Export a torch model or an MXNet checkpoint to ONNX, or split an ONNX model."""
     from tdq.cli import models
 
+    if split:
+        _split(model, out, [cut.split(",") for cut in split], overwrite)
+        return
     axes = _dynamic_axes(dynamic or [])
     opened = models.open_model(model, weights, key, trust, not no_strict, seed)
     example = models.read_inputs(inputs, shapes, seed, opened)
@@ -60,6 +69,14 @@ def convert(
     print(f"{out}: {', '.join(export.inputs)} -> {', '.join(export.outputs)}")
     if export.differences:
         print(f"ONNX Runtime agrees with torch to {max(export.differences.values()):.2g}")
+
+
+def _split(model: str, out: Path, cuts: list[list[str]], overwrite: bool) -> None:
+    paths = tdq.split_onnx(model, out, cuts, overwrite=overwrite)
+    from tdq.graphs.graph import Graph
+
+    for graph in map(Graph.load, paths):
+        print(f"{graph.path}: {', '.join(graph.inputs)} -> {', '.join(graph.outputs)}")
 
 
 def _dynamic_axes(texts: list[str]) -> dict[str, dict[int, str]]:

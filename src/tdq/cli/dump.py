@@ -50,6 +50,19 @@ def dump(
     open_attention: Annotated[
         bool, Option("--open-attention", help="Run fused attention as separate ops.")
     ] = False,
+    lstm_steps: Annotated[
+        bool, Option("--lstm-steps", help="Also each LSTM's gates and states at every step.")
+    ] = False,
+    until: Annotated[
+        list[str] | None, Option(metavar="TENSOR", help="Stop a graph at this tensor.")
+    ] = None,
+    start: Annotated[
+        list[str] | None,
+        Option("--from", metavar="TENSOR=FILE", help="Start a graph at this tensor."),
+    ] = None,
+    memory_mb: Annotated[
+        int, Option(min=1, help="Run a graph in pieces with about this many MiB of tensors.")
+    ] = 512,
     include: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="Only these tensors, modules or op types.")
     ] = None,
@@ -102,11 +115,17 @@ def dump(
         and tdq.TextFormat(decimals, line_axis, "indented" if indented else "plain"),
         "level": level,
         "open_attention": open_attention,
+        "lstm_steps": lstm_steps,
+        "until": until,
+        "memory_bytes": memory_mb << 20,
         "include": include or None,
         "exclude": exclude,
         "keep": keep,
         "overwrite": overwrite,
     }
+    if not all("=" in text for text in start or []):
+        raise ValueError("--from names a tensor and its data, as in --from relu_3=relu_3.npy")
+    inputs = [*(inputs or []), *(start or [])]
     if samples is not None and (inputs or shapes):
         raise ValueError("--samples already gives the inputs: leave out --input and --shape")
     if (jobs or scheduler) and (samples is None or (jobs and scheduler)):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
 
 import tdq
 from tdq.cli import flags
@@ -11,11 +14,22 @@ if TYPE_CHECKING:
     from tdq.store.entry import Entry
 
 
-def info(folder: flags.DumpFolder, json: flags.Json = False) -> None:
-    """List a dump's tensors: shape, dtype, range, scale and quantization SQNR."""
+def info(
+    folder: Annotated[
+        Path, Argument(metavar="DUMP|MODEL", help="A dump, or an ONNX, MXNet or TFLite model.")
+    ],
+    shapes: flags.Shapes = None,
+    json: flags.Json = False,
+) -> None:
+    """List a dump's tensors with their range, scale and SQNR, or a model's layers."""
     from tdq.api.progress import progress
     from tdq.cli import reports
 
+    if not folder.is_dir():
+        from tdq.cli.layers import print_layers
+
+        print_layers(folder, shapes, json)
+        return
     dump = tdq.load(folder)
     entries = [*dump.weights.values(), *dump.activations.values()]
     known: dict[object, float | None] = {}

@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 
 import tdq
+from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
-from tdq.capture.checkpoints import npz, read_checkpoint
+from tdq.capture.checkpoints import npz
+from tdq.capture.source import GraphSource
 from tdq.cli import parsing
 from tdq.extras import require
 
@@ -37,7 +39,7 @@ def open_model(
             f"name the function or class in {text} that makes the model, as in {text}:build"
         )
     else:
-        model = read_checkpoint(text, None if weights else key, trust)
+        model = read_model(Path(text), None if weights else key, trust)
     if weights is None:
         return model
     if not hasattr(model, "load_state_dict"):
@@ -49,10 +51,13 @@ def read_inputs(files: list[str] | None, shapes: list[str] | None, seed: int, mo
     """A tuple, a dict if the inputs are named, or None if there are none."""
     rng = np.random.default_rng(seed)
     given = [
-        (name, _fitted(npz.read_npy(Path(file)), model))
+        (name, _fitted(_read_input(Path(file)), model))
         for name, file in map(_split_name, files or [])
     ]
-    given += [(name, _random(rng, text, model)) for name, text in map(_split_name, shapes or [])]
+    for place, (name, text) in enumerate(map(_split_name, shapes or [])):
+        given.append(
+            (name, _random(rng, text, _expected_dtype(model, place if name is None else name)))
+        )
     names = {name for name, _ in given}
     if names <= {None}:
         if files and shapes:
@@ -116,6 +121,26 @@ def _float_dtype(model: Any) -> np.dtype[Any]:
     return np.dtype(np.float32)
 
 
+def _expected_dtype(model: Any, which: int | str) -> np.dtype[Any]:
+    for place, spec in enumerate(model.input_specs() if isinstance(model, GraphSource) else ()):
+        if which in (place, spec.name) and spec.dtype is not None:
+            return spec.dtype
+    return _float_dtype(model)
+
+
+def _read_input(path: Path) -> Array:
+    """An .npy file, or a file of a dump, whose manifest says what it holds."""
+    if (
+        path.suffix.lower() == ".npy"
+        or not (path.absolute().parent.parent / "manifest.json").exists()
+    ):
+        return npz.read_npy(path)
+    entry, kind = tdq.load(path.absolute().parent.parent).find(path.name)
+    if kind not in ("values", "text"):
+        raise ValueError(f"{path} is not the values of {entry.name}: give {entry.path}")
+    return entry.array
+
+
 def _fitted(array: Array, model: Any) -> Array:
     """NumPy makes float64 unasked, and .npy has no bfloat16, so floats take the model's dtype."""
     return (
@@ -125,10 +150,10 @@ def _fitted(array: Array, model: Any) -> Array:
     )
 
 
-def _random(rng: np.random.Generator, text: str, model: Any) -> Array:
+def _random(rng: np.random.Generator, text: str, default: np.dtype[Any]) -> Array:
     extents, dtype_name, limit, *_ = (*text.split(":", 2), "", "")
     shape = parsing.shape(extents)
-    dtype = dtype_named(dtype_name.lower()) if dtype_name else _float_dtype(model)
+    dtype = dtype_named(dtype_name.lower()) if dtype_name else default
     if dtype.kind not in "biu":
         return rng.standard_normal(shape, np.float32).astype(dtype)
     if limit and not (limit.isdecimal() and int(limit) > 0):

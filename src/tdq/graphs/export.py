@@ -41,7 +41,7 @@ class Export:
         return graph_text(self.path)
 
 
-def to_onnx(
+def export_torch(
     model: Any,
     out: str | os.PathLike[str],
     inputs: Any,

@@ -1,10 +1,16 @@
 """Writes a model file, with any external data, whole or not at all."""
 
+from __future__ import annotations
+
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import onnx
 
 
 @contextmanager
@@ -20,6 +26,15 @@ def new_model_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Pat
             _check_free(place.with_name(path.name), overwrite)
         for path in model_last:
             path.replace(place.with_name(path.name))
+
+
+def save_model(model: onnx.ModelProto, path: Path, data_folder: Path) -> None:
+    """Save a model whose external data, if it has any, is now in `data_folder`."""
+    from onnx import external_data_helper, save
+
+    is_external = any(map(external_data_helper.uses_external_data, model.graph.initializer))
+    external_data_helper.load_external_data_for_model(model, str(data_folder))
+    save(model, path, "protobuf", save_as_external_data=is_external, location=f"{path.name}.data")
 
 
 def _check_free(path: Path, overwrite: bool) -> None:

@@ -123,9 +123,10 @@ class Encoder:
         return Quantization(scheme, (float(scale),), (int(zero_point),))
 
     def _keep_scales(self, born: Integers) -> Quantization:
-        dtype = born.array.dtype
+        name = born.array.dtype.name
+        bits = min(int(name.partition("int")[2]), 16)  # wider integers are told by their dtype
         scheme = Scheme(
-            min(8 * dtype.itemsize, 16), axis=born.axis, signed=dtype.kind == "i", symmetric=False
+            bits, axis=born.axis, group_size=born.group_size, signed=name[0] == "i", symmetric=False
         )
         shape = scheme._native.scale_shape(born.array.shape)
         scale = self._reserve_scales("scale", shape, np.float32)

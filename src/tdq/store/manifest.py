@@ -79,6 +79,8 @@ class Record(_Part, frozen=True):
     op: str = ""
     sources: tuple[str, ...] = ()
     quantization: Quantization | None = None
+    final: bool = False
+    module: str | None = None
 
 
 class Omission(_Part, frozen=True):

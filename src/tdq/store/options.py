@@ -105,7 +105,10 @@ class Policy:
     def _matching(self, patterns: Iterable[str], tensor: Tensor) -> list[str]:
         if not patterns:
             return []
-        whole_value = tensor.name.removesuffix(tensor.slot) + tensor.slot.partition(".")[0]
+        call, found, _ = tensor.name.rpartition(f":{tensor.slot}")
+        whole_value = (
+            f"{call}:{tensor.role}" if found else tensor.name
+        )  # :output for :output.logits
         labels = (tensor.name, whole_value, tensor.owner, tensor.op)
         found = [p for p in patterns if p in labels or any(map(_compiled(p).match, labels))]
         self.matched.update(found)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import overload
 
-from tdq.errors import DumpError, listed
+from tdq.errors import DumpError, close_names, listed
 from tdq.store import manifest
 from tdq.store.entry import Entry, open_file
 from tdq.store.manifest import Kind, Manifest, Record
@@ -138,10 +137,7 @@ class _Samples(Sequence[Dump]):
 
 
 def _not_found(root: Path, name: str, names: Iterable[str]) -> KeyError:
-    close = difflib.get_close_matches(str(name), names)
-    return KeyError(
-        f"{root} has no tensor {name!r}" + (f"; close names: {listed(close)}" if close else "")
-    )
+    return KeyError(f"{root} has no tensor {name!r}{close_names(name, names)}")
 
 
 def load(path: str | os.PathLike[str]) -> Dump:

@@ -17,6 +17,7 @@ class Integers(NamedTuple):
     scale: Any
     zero_point: Any
     axis: int | None = None
+    group_size: int | None = None
 
 
 @dataclass(slots=True)
@@ -30,6 +31,8 @@ class Tensor:
     sources: tuple[str, ...] = ()
     # A weight's output channel: -1 if it has none, and None if its op is unknown.
     output_axis: int | None = None
+    is_final: bool = False  # one of the model's own outputs
+    module: str | None = None  # the torch module that an exported node came from
 
     @property
     def is_weight(self) -> bool:
@@ -48,3 +51,19 @@ class Sink(Protocol):
     def omit(self, name: str, reason: str) -> None: ...
 
     def flush(self) -> None: ...
+
+
+class Discard:
+    """A sink that keeps nothing."""
+
+    def add(self, tensor: Tensor, number: int) -> None:
+        pass
+
+    def hold(self, tensor: Tensor) -> Callable[[int], None]:
+        return lambda number: None
+
+    def omit(self, name: str, reason: str) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass

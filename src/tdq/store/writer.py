@@ -121,6 +121,8 @@ class Writer:
         values = tensor.read()
         born = values if isinstance(values, Integers) else None
         array = values.array if isinstance(values, Integers) else values
+        if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
+            array = array.astype(np.uint8 if array.dtype.name[0] == "u" else np.int8)
         dtype_name, is_real = _describe(array.dtype)
         layout = self._policy.layout_for(tensor, array.ndim)
         scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
@@ -165,6 +167,8 @@ class Writer:
                 tensor.op,
                 tensor.sources,
                 encoded.quantization,
+                tensor.is_final,
+                tensor.module,
             )
             (self.weights if tensor.is_weight else self.activations).append(record)
             self.step()

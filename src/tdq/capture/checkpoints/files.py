@@ -10,7 +10,7 @@ from typing import Any
 
 from tdq.capture.checkpoints import npz, safetensors, shards
 from tdq.capture.nesting import is_tensor
-from tdq.capture.source import Deferred
+from tdq.capture.values import Deferred
 from tdq.errors import check_real_file, listed
 from tdq.extras import require
 
@@ -67,8 +67,9 @@ def _read_file(path: Path, trust: bool) -> Any:
             return npz.read(path)
     elif not head.startswith(b"\x80"):
         raise ValueError(
-            f"{path} is not a checkpoint that tdq reads: safetensors, torch.save, TorchScript, "
-            ".pt2 or .npz."
+            f"{path} is not a file that tdq reads: .onnx, .tflite, MXNet, safetensors, torch.save, "
+            "TorchScript, "
+            ".pt2 or .npz. For a compiled model, dump the ONNX that it came from."
         )
     require("torch", "torch")
     from tdq.capture.checkpoints import pickled

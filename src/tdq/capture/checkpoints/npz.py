@@ -13,7 +13,7 @@ import numpy as np
 
 from tdq import _core
 from tdq.arrays.convert import Array, is_numeric
-from tdq.capture.source import Deferred
+from tdq.capture.values import Deferred
 
 _READ_WHOLE_BYTES = 64 << 20
 _DAMAGE = (ValueError, EOFError, OverflowError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)

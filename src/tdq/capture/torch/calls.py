@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from tdq.capture.nesting import tensors_in
-from tdq.capture.source import values_of
+from tdq.capture.values import values_of
 from tdq.store.manifest import Role
 from tdq.store.tensor import Sink, Tensor
 
@@ -53,23 +53,23 @@ class CallLog:
         for path, value in _inputs_in(args, kwargs):
             origin = self._origin(value)
             tensor = self._tensor(call.name, owner, op, "input", path, value, origin)
-            call.held.append(self._saving(self.sink.hold, tensor))
+            call.held.append(self.saving(self.sink.hold, tensor))
             call.inputs.append(tensor.name)
             if not origin:
                 self._note_origin(value, tensor.name)
         return call
 
-    def leave(self, call: Call, result: Any) -> None:
+    def leave(self, call: Call, result: Any) -> int:
+        """Returns the call's number."""
         number = next(self._numbers)
         for release in call.held:
             release(number)
         for path, value in tensors_in(result):
             sources = self._origin(value) or tuple(call.inputs)
-            self._add(
-                self._tensor(call.name, call.owner, call.op, "output", path, value, sources),
-                value,
-                number,
-            )
+            tensor = self._tensor(call.name, call.owner, call.op, "output", path, value, sources)
+            tensor.is_final = len(self.thread.stack) == 1
+            self._add(tensor, value, number)
+        return number
 
     def sources_of(self, arguments: Any) -> tuple[str, ...]:
         return tuple(
@@ -99,10 +99,10 @@ class CallLog:
             self._note_origin(alias, name)
 
     def _add(self, tensor: Tensor, value: Any, number: int) -> None:
-        self._saving(self.sink.add, tensor, number)
+        self.saving(self.sink.add, tensor, number)
         self._note_origin(value, tensor.name)
 
-    def _saving(self, save: Callable[..., Any], *arguments: Any) -> Any:
+    def saving(self, save: Callable[..., Any], *arguments: Any) -> Any:
         self.thread.is_saving = True
         try:
             return save(*arguments)

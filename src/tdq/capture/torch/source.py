@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tdq.capture.source import Depth, Source
+from tdq.capture.source import Source
 from tdq.capture.torch import structure
 from tdq.capture.torch.watch import watching
 from tdq.capture.torch.weights import give_weights
@@ -19,39 +19,34 @@ from tdq.store.tensor import Sink
 
 
 class TorchSource(Source):
-    def __init__(self, model: nn.Module | torch.export.ExportedProgram, depth: Depth) -> None:
+    def __init__(self, model: nn.Module | torch.export.ExportedProgram) -> None:
         self._model: nn.Module = (
             model if isinstance(model, nn.Module) else torch.export.unflatten(model)
         )
         self._given = model
-        self._depth = depth
 
     def producer(self) -> dict[str, str | int]:
         return {
             "torch": str(torch.__version__),
             "threads": torch.get_num_threads(),
-            "level": self._depth.level,
+            "level": self.depth.level,
         }
 
     def adopt(self, producer: dict[str, str | int]) -> None:
         if torch.get_num_threads() != producer["threads"]:
             torch.set_num_threads(int(producer["threads"]))
-        if torch.__version__ != producer["torch"]:
-            raise ValueError(
-                f"a worker has torch {torch.__version__}, but the batch is made with "
-                f"{producer['torch']}"
-            )
+        super().adopt(producer)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Graphs cannot be pickled, so they travel in their own formats."""
-        saved = io.BytesIO()
+        saved, settings = io.BytesIO(), {"depth": self.depth}
         if isinstance(self._given, torch.jit.ScriptModule):
             torch.jit.save(self._given, saved)
-            return _restore, (torch.jit.load, saved, self._depth)
+            return _restore, (torch.jit.load, saved), settings
         if isinstance(self._given, torch.export.ExportedProgram):
             torch.export.save(self._given, saved)
-            return _restore, (torch.export.load, saved, self._depth)
-        return TorchSource, (self._given, self._depth)
+            return _restore, (torch.export.load, saved), settings
+        return TorchSource, (self._given,), settings
 
     def give_weights(self, sink: Sink) -> None:
         give_weights(self._model, sink)
@@ -62,13 +57,13 @@ class TorchSource(Source):
         with evaluating(self._model), self.watching(sink):
             self._model(*args, **kwargs)
 
-    def watching(self, sink: Sink) -> AbstractContextManager[None]:
-        return watching(self._model, sink, self._depth)
+    def watching(self, sink: Sink) -> AbstractContextManager[nn.Module]:
+        return watching(self._model, sink, self.depth)
 
     def structure(self) -> str:
-        return f"{structure.describe(self._model)} {self._depth}"
+        return f"{structure.describe(self._model)} {self.depth}"
 
 
-def _restore(load: Callable[[io.BytesIO], Any], saved: io.BytesIO, depth: Depth) -> TorchSource:
+def _restore(load: Callable[[io.BytesIO], Any], saved: io.BytesIO) -> TorchSource:
     saved.seek(0)
-    return TorchSource(load(saved), depth)
+    return TorchSource(load(saved))

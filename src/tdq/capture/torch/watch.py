@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import nn
 
 from tdq.capture.source import Depth
 from tdq.capture.torch.calls import CallLog
+from tdq.capture.torch.lstm import give_lstm_steps
 from tdq.capture.torch.ops import OpWatcher
 from tdq.capture.torch.structure import is_opaque, named_modules, op_of
 from tdq.errors import add_note
@@ -21,11 +22,12 @@ from tdq.store.tensor import Sink
 # Module.__call__ goes through this attribute if it is set. Hooks would do, except that torch turns
 # the transformer's fast path off when it sees any, which changes the results.
 _CALL = "_compiled_call_impl"
+_NOTHING = nullcontext()
 _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 
 
 @contextmanager
-def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[None]:
+def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
     log = CallLog(sink, [*model.named_parameters(), *model.named_buffers()])
     modules = list(named_modules(model))
     with ExitStack() as undo:
@@ -42,9 +44,10 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[None]:
             if isinstance(before, partial) and before.func is _call:
                 raise ValueError("the model is already being recorded: end that block first")
             undo.callback(_restore, module, before)
-            wants_ops = depth.level == "ops" or is_opaque(module)
-            vars(module)[_CALL] = partial(_call, log, module, name, op_of(module), wants_ops)
-        yield
+            vars(module)[_CALL] = partial(
+                _call, log, depth, module, name, op_of(module), is_opaque(module)
+            )
+        yield model
     if not log.counts:
         raise ValueError(
             "the model was not called, so there is nothing to dump: call model(x), not .forward(x)"
@@ -69,10 +72,11 @@ def _restore(module: nn.Module, before: object) -> None:
 
 def _call(
     log: CallLog,
+    depth: Depth,
     module: nn.Module,
     name: str,
     op: str,
-    wants_ops: bool,
+    is_graph: bool,
     /,
     *args: Any,
     **kwargs: Any,
@@ -81,13 +85,22 @@ def _call(
     call = log.enter(name, op, args, kwargs)
     thread.stack.append(call)
     try:
-        if wants_ops and not thread.sees_ops:
-            with _seeing_ops(log):
-                result = module._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
-                log.leave(call, result)
-        else:
+        is_first_to_see = (depth.level == "ops" or is_graph) and not thread.sees_ops
+        with _seeing_ops(log) if is_first_to_see else _NOTHING:
             result = module._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
-            log.leave(call, result)
+            number = log.leave(call, result)
+        if depth.lstm_steps and isinstance(module, nn.LSTM):
+            arguments = [*args, *(kwargs[key] for key in ("input", "hx") if key in kwargs)]
+            log.saving(
+                give_lstm_steps,
+                log.sink,
+                module,
+                call.name,
+                number,
+                tuple(call.inputs),
+                arguments,
+                result,
+            )
     except Exception as error:
         if not hasattr(error, "__notes__"):
             shapes = [

@@ -14,8 +14,8 @@ from torch import nn
 
 from tdq.arrays.convert import to_torch
 from tdq.capture.checkpoints import read_weights
-from tdq.capture.source import Deferred, named_tensors, values_of
 from tdq.capture.torch.structure import named_modules, op_of
+from tdq.capture.values import Deferred, named_tensors, values_of
 from tdq.errors import listed
 from tdq.store.manifest import Role
 from tdq.store.tensor import Sink, Tensor

@@ -1,0 +1,1 @@
+"""Tensors from ONNX models, run by ONNX Runtime."""

@@ -1,0 +1,180 @@
+"""Runs nodes of a graph so that every output is seen, in pieces that fit a budget."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+from onnx import TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
+
+from tdq.arrays.convert import Array, is_narrow
+from tdq.arrays.layout import contiguous
+from tdq.graphs.graph import Graph, shape_of
+
+# An array, or whatever else ONNX Runtime made: sequences, maps and strings stay in its hands.
+Value = Any
+
+
+class Runner:
+    def __init__(self, graph: Graph, threads: int, budget: int) -> None:
+        self._graph = graph
+        self._threads = threads
+        self._budget = budget
+        self._types: dict[str, TypeProto] = {}  # of values that are not arrays
+        self._last: tuple[object, Any] = (None, None)  # a batch runs the same piece again
+
+    def run(self, nodes: Sequence[int], values: dict[str, Value], keep: set[str]) -> Iterator[int]:
+        """Yield each node once its inputs and outputs are in `values`.
+
+        Values that no later node reads are dropped piece by piece, unless they are to be kept.
+        """
+        graph = self._graph
+        last_use = {name: index for index in nodes for name in graph.reads[index]}
+        for piece in self._pieces(nodes, values):
+            self._run_piece(piece, values)
+            yield from piece
+            for name in [
+                name for name in values if last_use.get(name, -1) <= piece[-1] and name not in keep
+            ]:
+                del values[name]
+
+    def items_of(self, name: str, value: Value) -> list[Array] | None:
+        """The tensors of a sequence, or None for anything else."""
+        kind = self._types[name]
+        if kind.sequence_type.elem_type.tensor_type.elem_type in (0, TensorProto.STRING):
+            return None
+        sides = ([helper.make_value_info(side, kind)] for side in "xy")
+        graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "items", *sides)
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 16)])
+        return list(self._session(model).run(None, {"x": value})[0])
+
+    def _pieces(self, nodes: Sequence[int], values: Mapping[str, Value]) -> list[list[int]]:
+        """A tensor whose size cannot be inferred is taken to be as large as its node's inputs."""
+        graph = self._graph
+        types = graph.infer_types({name: _type_of(value) for name, value in values.items()})
+        sizes = {name: value.nbytes for name, value in values.items()}
+        pieces: list[list[int]] = []
+        used = 0
+        for index in nodes:
+            guess = max((sizes.get(name, 0) for name in graph.reads[index]), default=0)
+            made = {name: _size_of(types.get(name), guess) for name in graph.nodes[index].output}
+            weights = [graph.weights[name] for name in graph.reads[index] if name in graph.weights]
+            cost = sum(made.values()) + sum(
+                _bytes_of(weight.data_type, weight.dims) for weight in weights
+            )
+            sizes |= made
+            if not pieces or used + cost > self._budget:
+                pieces.append([])
+                used = 0
+            pieces[-1].append(index)
+            used += cost
+        return pieces
+
+    def _run_piece(self, piece: list[int], values: dict[str, Value]) -> None:
+        graph = self._graph
+        # Constants go along as nodes, so that they are treated as in the whole model.
+        makers = (graph.producers.get(name) for name in graph.free_names(piece))
+        nodes = [
+            *(i for i in makers if i is not None and graph.nodes[i].op_type == "Constant"),
+            *piece,
+        ]
+        feed = {name: values[name] for name in graph.free_names(nodes) if name in values}
+        inputs = [
+            helper.make_value_info(
+                name, _type_of(value) if isinstance(value, np.ndarray) else self._types[name]
+            )
+            for name, value in feed.items()
+        ]
+        outputs = [name for index in piece for name in graph.nodes[index].output if name]
+        try:
+            if self._last[0] != (nodes, inputs):
+                self._last = (None, None)
+                model = graph.part(nodes, inputs, [ValueInfoProto(name=name) for name in outputs])
+                self._last = ((nodes, inputs), self._session(model))
+            session = self._last[1]
+            results = session.run_with_ort_values(
+                outputs, {name: _to_ort(value) for name, value in feed.items()}
+            )
+        except Exception as error:
+            cause = str(error).rpartition(" : ")[2].strip()
+            raise ValueError(f"ONNX Runtime cannot run {graph.path}: {cause}") from error
+        for output, result in zip(session.get_outputs(), results, strict=True):
+            value = _from_ort(result)
+            values.setdefault(output.name, value)
+            if not isinstance(value, np.ndarray):
+                self._types[output.name] = _parse_type(output.type)
+
+    def _session(self, model: Any) -> Any:
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = self._threads
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path",
+            str(self._graph.path.parent.absolute()),
+        )
+        return ort.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+
+
+def _type_of(array: Array) -> TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+
+
+def _parse_type(text: str) -> TypeProto:
+    """From ONNX Runtime's spelling, such as seq(tensor(float))."""
+    kind, _, inside = text.removesuffix(")").partition("(")
+    if kind == "map":
+        key, _, value = inside.partition(",")
+        return helper.make_map_type_proto(
+            TensorProto.DataType.Value(key.upper()), _parse_type(value)
+        )
+    if kind in ("seq", "optional"):
+        wrap = helper.make_sequence_type_proto if kind == "seq" else helper.make_optional_type_proto
+        return wrap(_parse_type(inside))
+    return helper.make_tensor_type_proto(TensorProto.DataType.Value((inside or kind).upper()), None)
+
+
+def _bytes_of(element_type: int, shape: Sequence[int]) -> int:
+    return (
+        math.prod(shape)
+        * helper.tensor_dtype_to_np_dtype(element_type or TensorProto.FLOAT).itemsize
+    )
+
+
+def _size_of(kind: TypeProto | None, guess: int) -> int:
+    shape = shape_of(kind)
+    if kind is None or shape is None:
+        return guess
+    least = _bytes_of(kind.tensor_type.elem_type, [n for n in shape if isinstance(n, int)])
+    return least if all(isinstance(n, int) for n in shape) else max(least, guess)
+
+
+def _to_ort(value: Value) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype.type.__module__ != "ml_dtypes":
+        return ort.OrtValue.ortvalue_from_numpy(contiguous(value))
+    packed = numpy_helper.from_array(value)
+    result = ort.OrtValue.ortvalue_from_shape_and_type(value.shape, packed.data_type)
+    ctypes.memmove(result.data_ptr(), packed.raw_data, len(packed.raw_data))
+    return result
+
+
+def _from_ort(value: Any) -> Value:
+    if not value.has_value() or not value.is_tensor() or value.element_type() == TensorProto.STRING:
+        return value
+    dtype = helper.tensor_dtype_to_np_dtype(value.element_type())
+    if dtype.name != "bfloat16" and not is_narrow(dtype):
+        return value.numpy()
+    raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return numpy_helper.to_array(
+        TensorProto(dims=value.shape(), data_type=value.element_type(), raw_data=raw)
+    )

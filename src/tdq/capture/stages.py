@@ -1,0 +1,69 @@
+"""Several models, with the user's own code between them, as one source."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from tdq.capture.source import Source
+from tdq.store.tensor import Sink, Tensor
+
+
+class Stages(Source):
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self._sources = sources
+
+    def producer(self) -> dict[str, str | int]:
+        return {
+            key: value
+            for source in self._sources.values()
+            for key, value in source.producer().items()
+        }
+
+    def give_weights(self, sink: Sink) -> None:
+        numbers: dict[tuple[str, int], int] = {}
+        for name, source in self._sources.items():
+            source.give_weights(_Staged(sink, name, numbers))
+
+    def run(self, inputs: Any, sink: Sink) -> Any:
+        raise ValueError("tdq does not know what lies between stages: run them under tdq.record")
+
+    @contextmanager
+    def watching(self, sink: Sink) -> Iterator[dict[str, Any]]:
+        numbers: dict[tuple[str, int], int] = {}
+        with ExitStack() as stack:
+            yield {
+                name: stack.enter_context(source.watching(_Staged(sink, name, numbers)))
+                for name, source in self._sources.items()
+            }
+
+
+class _Staged:
+    """Puts a stage's name in front, and numbers the calls of all stages as one series."""
+
+    def __init__(self, sink: Sink, stage: str, numbers: dict[tuple[str, int], int]) -> None:
+        self._sink = sink
+        self._stage = stage
+        self._numbers = numbers
+        self.flush = sink.flush
+
+    def add(self, tensor: Tensor, number: int) -> None:
+        self._sink.add(self._renamed(tensor), self._renumbered(number))
+
+    def hold(self, tensor: Tensor) -> Callable[[int], None]:
+        release = self._sink.hold(self._renamed(tensor))
+        return lambda number: release(self._renumbered(number))
+
+    def omit(self, name: str, reason: str) -> None:
+        self._sink.omit(f"{self._stage}/{name}", reason)
+
+    def _renamed(self, tensor: Tensor) -> Tensor:
+        name, owner, *sources = (
+            f"{self._stage}/{part}" for part in (tensor.name, tensor.owner, *tensor.sources)
+        )
+        return dataclasses.replace(tensor, name=name, owner=owner, sources=tuple(sources))
+
+    def _renumbered(self, number: int) -> int:
+        return self._numbers.setdefault((self._stage, number), len(self._numbers))

@@ -1,0 +1,33 @@
+"""tdq info, for a model"""
+
+from pathlib import Path
+
+from tdq.api.sources import read_model
+from tdq.capture.source import GraphSource
+from tdq.cli import models, reports
+
+
+def print_layers(path: Path, shapes: list[str] | None, as_json: bool) -> None:
+    model = read_model(path, None, trust=False)
+    if not isinstance(model, GraphSource):
+        raise ValueError(
+            f"{path} holds weights but no graph: dump it with --keep statistics, and list that"
+        )
+    rows = [
+        {
+            "name": output.name,
+            "op": op,
+            "dtype": None if output.dtype is None else output.dtype.name,
+            "shape": output.shape,
+            "parameters": parameters,
+        }
+        for output, op, parameters in model.layers(models.read_inputs(None, shapes, 0, model))
+    ]
+    if as_json:
+        reports.print_json({"layers": rows})
+        return
+    cells = (
+        ["?" if value is None else str(value).replace("'", "") for value in row.values()]
+        for row in rows
+    )
+    reports.print_table(["tensor", "op", "dtype", "shape", "parameters"], cells, left=4)

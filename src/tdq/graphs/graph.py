@@ -1,0 +1,163 @@
+"""An ONNX model, indexed by tensor, and the models that parts of it make."""
+
+from __future__ import annotations
+
+import graphlib
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper
+
+from tdq.errors import check_real_file, close_names
+
+# Shape inference reads the values of tensors this small, such as a Reshape's shape.
+_TELLING_ELEMENTS = 1024
+
+
+class Graph:
+    """Nodes are referred to by their index in `nodes`, which is in order of execution."""
+
+    def __init__(self, model: ModelProto, path: Path) -> None:
+        self.model = model
+        self.path = path
+        self.weights = {weight.name: weight for weight in model.graph.initializer}
+        self.sparse = {weight.values.name: weight for weight in model.graph.sparse_initializer}
+        self.inputs = {
+            value.name: value for value in model.graph.input if not self.is_weight(value.name)
+        }
+        self.outputs = [value.name for value in model.graph.output]
+        self.nodes = self._in_order(list(model.graph.node))
+        self.reads = [list(dict.fromkeys(_reads(node))) for node in self.nodes]
+        self.producers = {
+            name: i for i, node in enumerate(self.nodes) for name in node.output if name
+        }
+
+    @classmethod
+    def load(cls, path: Path) -> Graph:
+        """External data stays in its files."""
+        check_real_file(path)
+        try:
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+        except DecodeError:
+            model = ModelProto()
+        if not (model.graph.output and model.opset_import):
+            raise ValueError(f"{path} is cut short, damaged or not ONNX: copy or export it again.")
+        return cls(model, path)
+
+    def is_weight(self, name: str) -> bool:
+        return name in self.weights or name in self.sparse
+
+    def check_tensors(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.producers and name not in self.inputs:
+                raise ValueError(
+                    f"{self.path} has no tensor {name!r}{close_names(name, self.producers)}"
+                )
+
+    def needed_for(self, targets: Iterable[str], given: Collection[str] = ()) -> list[int]:
+        """The nodes that compute the targets from the given tensors and the graph's inputs."""
+        needed: set[int] = set()
+        waiting = list(targets)
+        while waiting:
+            name = waiting.pop()
+            index = self.producers.get(name)
+            if index is not None and name not in given and index not in needed:
+                needed.add(index)
+                waiting += self.reads[index]
+        return sorted(needed)
+
+    def free_names(self, nodes: Sequence[int]) -> list[str]:
+        """What these nodes read and do not make, weights included."""
+        made = {name for index in nodes for name in self.nodes[index].output}
+        return list(
+            dict.fromkeys(name for index in nodes for name in self.reads[index] if name not in made)
+        )
+
+    def part(
+        self,
+        nodes: Sequence[int],
+        inputs: Sequence[ValueInfoProto],
+        outputs: Sequence[ValueInfoProto],
+    ) -> ModelProto:
+        """A model of these nodes, with the weights that they read."""
+        model = ModelProto(
+            ir_version=max(self.model.ir_version, 4),
+            opset_import=self.model.opset_import,
+            functions=self.model.functions,
+        )
+        graph = model.graph
+        graph.name = self.model.graph.name or "graph"
+        graph.node.extend(self.nodes[index] for index in nodes)
+        graph.input.extend(inputs)
+        graph.output.extend(outputs)
+        given = {value.name for value in inputs}
+        for name in dict.fromkeys([*self.free_names(nodes), *(value.name for value in outputs)]):
+            if name in self.weights and name not in given:
+                graph.initializer.add().CopyFrom(self.weights[name])
+            elif name in self.sparse:
+                graph.sparse_initializer.append(self.sparse[name])
+        return model
+
+    def infer_types(self, given: Mapping[str, TypeProto] | None = None) -> dict[str, TypeProto]:
+        """What can be known of each tensor without running, taking `given` inputs as they are."""
+        types = {name: value.type for name, value in self.inputs.items()} | dict(given or {})
+        for name, weight in self.weights.items():
+            if math.prod(weight.dims) > _TELLING_ELEMENTS or weight.external_data:
+                types[name] = helper.make_tensor_type_proto(weight.data_type, weight.dims)
+        nodes = [i for i, node in enumerate(self.nodes) if not types.keys() & node.output]
+        model = self.part(nodes, [helper.make_value_info(*item) for item in types.items()], [])
+        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+        stated = (*self.model.graph.value_info, *self.model.graph.output)
+        known = (*stated, *(value for value in inferred.value_info if value.type.ByteSize()))
+        return {value.name: value.type for value in known} | types
+
+    def _in_order(self, nodes: list[NodeProto]) -> list[NodeProto]:
+        """Files should list nodes in order, but ONNX Runtime runs those that do not."""
+        makers = {name: i for i, node in enumerate(nodes) for name in node.output if name}
+        needs = {
+            i: [makers[name] for name in _reads(node) if name in makers]
+            for i, node in enumerate(nodes)
+        }
+        if all(maker < i for i in needs for maker in needs[i]):
+            return nodes
+        try:
+            return [nodes[i] for i in graphlib.TopologicalSorter(needs).static_order()]
+        except graphlib.CycleError:
+            raise ValueError(f"{self.path} is damaged: its nodes form a cycle.") from None
+
+
+def shape_of(kind: TypeProto | None) -> tuple[int | str, ...] | None:
+    """An extent that varies is its label, or "?"."""
+    if kind is None or not kind.tensor_type.HasField("shape"):
+        return None
+    dims = kind.tensor_type.shape.dim
+    return tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or "?"
+        for dim in dims
+    )
+
+
+def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def attributes_of(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _reads(node: NodeProto) -> Iterator[str]:
+    """A node's inputs, and what its subgraphs take from around them."""
+    yield from filter(None, node.input)
+    for graph in subgraphs(node):
+        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [
+            *(name for inner in graph.node for name in _reads(inner)),
+            *(value.name for value in graph.output),
+        ]
+        yield from (name for name in used if name not in own)

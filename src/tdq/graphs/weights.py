@@ -1,0 +1,92 @@
+"""The values of an ONNX model's weights, and the axes that their ops give them."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from onnx import NodeProto, TensorProto, external_data_helper, helper, numpy_helper
+
+from tdq import _core
+from tdq.arrays.convert import Array, is_narrow
+from tdq.graphs.graph import Graph, attributes_of
+
+# The output channel of a weight, by its op and its place among the inputs. -1 is the last axis.
+_OUTPUT_AXES = {
+    ("Conv", 1): 0, ("ConvInteger", 1): 0, ("QLinearConv", 3): 0, ("ConvTranspose", 1): 1,
+    ("MatMul", 0): -2, ("MatMul", 1): -1, ("Gather", 0): 0,
+    **{(op, place): 1 for op in ("LSTM", "GRU", "RNN") for place in (1, 2)},
+}  # fmt: skip
+
+
+class Weights:
+    """External data is mapped, so that its size does not matter."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._map = cache(self._map_file)
+        self.users: dict[str, NodeProto] = {}
+        for node in graph.nodes:
+            for name in node.input:
+                self.users.setdefault(name, node)
+
+    def read(self, name: str) -> Array:
+        if name in self._graph.weights:
+            return self.values_of(self._graph.weights[name])
+        sparse = self._graph.sparse[name]
+        values, places = self.values_of(sparse.values), self.values_of(sparse.indices)
+        dense = np.zeros(tuple(sparse.dims), values.dtype)
+        dense.flat[
+            places if places.ndim == 1 else np.ravel_multi_index(tuple(places.T), dense.shape)
+        ] = values
+        return dense
+
+    def values_of(self, tensor: TensorProto) -> Array:
+        if not external_data_helper.uses_external_data(tensor):
+            return numpy_helper.to_array(tensor)
+        where = external_data_helper.ExternalDataInfo(tensor)
+        contents = self._map(where.location)[where.offset or 0 :][: where.length]
+        dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        if is_narrow(dtype):  # may be packed, which onnx knows how to undo
+            return numpy_helper.to_array(
+                TensorProto(
+                    dims=tensor.dims, data_type=tensor.data_type, raw_data=contents.tobytes()
+                )
+            )
+        if contents.size < math.prod(tensor.dims) * dtype.itemsize:
+            raise ValueError(
+                f"{self._graph.path.parent / where.location} is cut short: copy or download it "
+                "again."
+            )
+        return np.ndarray(tuple(tensor.dims), dtype, contents)
+
+    def output_axis(self, name: str, rank: int) -> int:
+        """-1 if the weight has no output channel."""
+        node = self.users.get(name)
+        if node is None or rank < 2:
+            return -1
+        place = list(node.input).index(name)
+        if (node.op_type, place) == ("Gemm", 1):
+            return 0 if attributes_of(node).get("transB") else 1
+        if node.op_type == "Transpose":
+            axis = self.output_axis(node.output[0], rank)
+            return -1 if axis < 0 else int(attributes_of(node).get("perm", range(rank)[::-1])[axis])
+        if (
+            node.op_type in ("Identity", "Cast", "QuantizeLinear", "DequantizeLinear")
+            and place == 0
+        ):
+            return self.output_axis(node.output[0], rank)
+        return (
+            _OUTPUT_AXES[node.op_type, place] % rank
+            if (node.op_type, place) in _OUTPUT_AXES
+            else -1
+        )
+
+    def _map_file(self, location: str) -> Array:
+        if Path(location).is_absolute() or ".." in Path(location).parts:
+            raise ValueError(
+                f"{self._graph.path} keeps weights in {location!r}, outside its folder."
+            )
+        return _core.map_file(self._graph.path.parent / location, True)

@@ -1,0 +1,278 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from networks import image, residual
+from onnx import numpy_helper
+from processes import TESTS, python
+from reference import assert_same
+from tflite_models import tflite_model
+from torch import nn
+
+import tdq
+
+X = np.float32([[1, -2, 3], [4, 5, -6]])
+BRANCHES = """g (float[N, 3] x, float[3] shift) => (float[N, 2] y)
+    <float[3, 2] w = {1, 2, 3, 4, 5, 6}> {
+    two = Constant<value = float {2}>()
+    a = Mul(x, two)
+    b = Relu(a)
+    c = Add(b, shift)
+    d = Add(c, a)
+    e = Div(d, two)
+    y = MatMul(e, w)
+}"""
+INPUTS = {"x": X, "shift": np.float32([1, 2, 3])}
+
+
+def save(folder, text, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {text}')
+    model.graph.initializer.extend(
+        numpy_helper.from_array(array, name) for name, array in weights.items()
+    )
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def unoptimized(path, inputs):
+    """Every tensor, from one plain run with all of them marked as outputs."""
+    model = onnx.load(path)
+    names = [name for node in model.graph.node for name in node.output]
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = tdq.num_threads()
+    return dict(
+        zip(
+            names,
+            onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs),
+            strict=True,
+        )
+    )
+
+
+def assert_holds(dump, expected):
+    for name, array in expected.items():
+        assert_same(dump.activations[name].array, array)
+
+
+@pytest.mark.parametrize("memory_bytes", [1, 1 << 30])
+def test_every_tensor_of_an_export(tmp_path, out, memory_bytes):
+    path = tdq.to_onnx(residual(), tmp_path / "m.onnx", image()).path
+    dump = tdq.dump(path, out, image(), bits=8, memory_bytes=memory_bytes)
+    expected = unoptimized(path, {"image": image().numpy()})
+    assert list(dump.activations) == ["image", *expected]
+    assert_holds(dump, expected)
+    for weight in onnx.load(path).graph.initializer:
+        assert_same(dump.weights[weight.name].array, numpy_helper.to_array(weight))
+    assert [entry.record.module for entry in dump.activations.values() if entry.op == "Conv"] == [
+        "stem",
+        "block.bn",
+    ]
+
+
+def test_edges_ops_and_output_axes(tmp_path, out):
+    dump = tdq.dump(
+        save(tmp_path, BRANCHES), out, tuple(INPUTS.values()), weights=tdq.Scheme(axis="output")
+    )
+    assert (dump.activations["d"].op, dump.activations["d"].sources) == ("Add", ("c", "a"))
+    assert [name for name, entry in dump.activations.items() if entry.record.final] == ["y"]
+    assert dump.weights["w"].quantized.scale.shape == (2,)
+
+
+@pytest.mark.parametrize("memory_bytes", [1, 1 << 30])
+def test_every_kind_of_value(tmp_path, out, memory_bytes):
+    text = """g (float[2, 3] x) => (float y) {
+        shape = Shape(x)
+        brain = Cast<to = 16>(x)
+        back = Cast<to = 1>(brain)
+        words = Cast<to = 8>(x)
+        flags = Cast<to = 9>(x)
+        rows = SplitToSequence<keepdims = 0>(back)
+        joined = ConcatFromSequence<axis = 0>(rows)
+        yes = Constant<value = bool {1}>()
+        y = If(yes) <then_branch = t () => (float r) { r = ReduceSum<keepdims = 0>(joined) },
+                     else_branch = e () => (float s) { s = ReduceMax<keepdims = 0>(x) }>
+    }"""
+    dump = tdq.dump(save(tmp_path, text), out, X, bits=8, memory_bytes=memory_bytes)
+    assert_holds(
+        dump,
+        {
+            "shape": np.int64([2, 3]),
+            "brain": X.astype(ml_dtypes.bfloat16),
+            "back": X,
+            "flags": X != 0,
+            "rows.1": X[1],
+            "y": X.sum(),
+        },
+    )
+    assert list(dump.not_captured) == ["words", "y"]
+
+
+def test_quantized_tensors_keep_their_scales(tmp_path, out):
+    text = """g (float[2, 3] x) => (float[2, 3] y)
+        <float s = {0.5}, uint8 z = {20}, float[2] ws = {2, 3}> {
+        q = QuantizeLinear(x, s, z)
+        d = DequantizeLinear(q, s, z)
+        w = DequantizeLinear<axis = 0>(wq, ws)
+        dq, ds, dz = DynamicQuantizeLinear(x)
+        y = Add(d, w)
+    }"""
+    dump = tdq.dump(save(tmp_path, text, wq=X.astype(ml_dtypes.int4)), out, X, bits=16)
+    assert_same(dump.activations["q"].array, (X * 2 + 20).astype(np.uint8))
+    assert_same(dump.activations["q"].quantized.dequantize(), X)
+    assert_same(dump.weights["wq"].quantized.dequantize(), dump.activations["w"].array)
+    assert dump.activations["dq"].quantized.zero_point == dump.activations["dz"].array
+
+
+def test_external_data_from_another_folder(tmp_path, out, monkeypatch):
+    w = np.arange(3000, dtype=np.float32).reshape(3, 1000)
+    path = save(
+        tmp_path, "g (float[2, 3] x) => (float[2, 1000] y) { m = MatMul(x, w) y = Neg(m) }", w=w
+    )
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.data")
+    monkeypatch.chdir(out.parent)
+    dump = tdq.dump("../model.onnx", out, X)
+    assert_same(dump.weights["w"].array, w)
+    assert_holds(dump, {"m": X @ w})
+    first, _ = tdq.split_onnx(path, tmp_path / "stages", ["m"])
+    assert_holds(tdq.dump(first, tmp_path / "first", X), {"m": X @ w})
+    (tmp_path / "w.data").write_bytes(bytes(10))
+    with pytest.raises(ValueError, match=r"w\.data is cut short"):
+        tdq.dump(path, tmp_path / "short", X)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_stays_within_the_budget(tmp_path, out):
+    nodes = " ".join(f"t{i + 1} = Neg(t{i})" for i in range(60))
+    path = save(tmp_path, f"g (float[N] t0) => (float[N] t60) {{ {nodes} }}")
+    script = """
+        import sys, numpy as np, onnx, onnxruntime, tdq
+        from processes import peak_growth
+        x = np.ones(4 << 20, np.float32)
+        options = {"memory_bytes": 64 << 20, "keep": "statistics"}
+        print(peak_growth(lambda: tdq.dump(*sys.argv[1:], x, **options)))
+    """
+    assert int(python(script, path, out).stdout) < 200 << 20  # of 976 MiB in all
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [X, {"x": X}, {**INPUTS, "other": X}, {**INPUTS, "x": X.T}, {**INPUTS, "x": X.astype(int)}],
+)
+def test_wrong_inputs_get_the_expected_ones(tmp_path, out, inputs):
+    with pytest.raises(ValueError, match=r"expects: x float32 \(N, 3\); shift float32 \(3,\)"):
+        tdq.dump(save(tmp_path, BRANCHES), out, inputs)
+
+
+def test_stopping_and_starting_in_the_middle(tmp_path):
+    path = save(tmp_path, BRANCHES)
+    whole = tdq.dump(path, tmp_path / "whole", INPUTS).activations
+    head = tdq.dump(path, tmp_path / "head", {"x": X}, until="b")
+    assert (list(head.activations), list(head.weights)) == (["x", "two", "a", "b"], [])
+    tail = tdq.dump(path, tmp_path / "tail", {"d": whole["d"].array}).activations
+    assert list(tail) == ["d", "two", "e", "y"]
+    assert (tail["y"].path.name, tail["y"].record.hash) == (
+        whole["y"].path.name,
+        whole["y"].record.hash,
+    )
+    with pytest.raises(ValueError, match="the input x is missing"):
+        tdq.dump(path, tmp_path / "short", {"c": X})
+    with pytest.raises(ValueError, match="no tensor 'tow'; close names: two"):
+        tdq.dump(path, tmp_path / "typo", INPUTS, until="tow")
+
+
+def test_stages_with_python_between_them(tmp_path, out):
+    path = save(tmp_path, BRANCHES)
+    first, second = tdq.split_onnx(path, tmp_path / "stages", ["b"])
+    for stage in (first, second):
+        onnx.checker.check_model(stage, full_check=True)
+    with tdq.record({"front": first, "back": second, "last": nn.ReLU()}, out, bits=8) as stages:
+        middle = stages["front"](X)
+        for row in range(2):
+            y = stages["back"](
+                shift=INPUTS["shift"], **{name: x[row : row + 1] for name, x in middle.items()}
+            )["y"]
+        stages["last"](torch.from_numpy(y))
+    expected = unoptimized(path, INPUTS)
+    dump = tdq.load(out)
+    assert_holds(
+        dump,
+        {
+            "front/b": expected["b"],
+            "back/y": expected["y"][:1],
+            "back/y#1": expected["y"][1:],
+            "last/:input.0": y,
+        },
+    )
+    assert dump.activations["back/y#1"].sources == ("back/e#1", "back/w")
+    assert dump.verify() == []
+
+
+def test_a_batch_on_an_executor(tmp_path, out):
+
+    path, samples = save(tmp_path, BRANCHES), [{**INPUTS, "x": X[:rows]} for rows in (1, 2, 2)]
+    with ThreadPoolExecutor(2) as executor:
+        batch = tdq.dump_batch(path, out, samples, executor=executor)
+    for dump, inputs in zip(batch.samples, samples, strict=True):
+        assert_holds(dump, unoptimized(path, inputs))
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+def test_lstm_steps_agree_with_the_fused_node(tmp_path, out, direction):
+    rng, count = np.random.default_rng(0), 1 + (direction == "bidirectional")
+    shapes = {"W": (16, 3), "R": (16, 4), "B": (32,), "H": (2, 4), "C": (2, 4), "P": (12,)}
+    weights = {
+        name: rng.standard_normal((count, *shape), np.float32) for name, shape in shapes.items()
+    }
+    text = f"""g (float[5, 2, 3] x) => (float[5, {count}, 2, 4] y) <int32[2] n = {{5, 3}}> {{
+        y, h, c = LSTM<hidden_size = 4, direction = "{direction}", clip = 3.0>
+            (x, W, R, B, n, H, C, P)
+    }}"""
+    x = rng.standard_normal((5, 2, 3), np.float32)
+    dump = tdq.dump(save(tmp_path, text, **weights), out, x, lstm_steps=True).activations
+    last = "y/layer0/step4" if direction == "forward" else "y/layer0_reverse/step0"
+    np.testing.assert_allclose(dump[f"{last}:cell"].array[0], dump["c"].array[-1, 0], atol=1e-5)
+    np.testing.assert_allclose(dump[f"{last}:hidden"].array[0], dump["h"].array[-1, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("ending", [".onnx", ".tflite", "-0000.params"])
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (b"", "is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (None, "cut short"),
+    ],
+)
+def test_a_failed_download_names_the_file_and_the_cause(tmp_path, out, ending, contents, cause):
+    fixtures = TESTS / "graphs/mxnet/fixtures"
+    (tmp_path / "bad-symbol.json").write_bytes(
+        (fixtures / "mobilefacenet-symbol.json").read_bytes()
+    )
+    whole = {
+        ".onnx": save(tmp_path, BRANCHES).read_bytes(),
+        ".tflite": tflite_model(),
+        "-0000.params": (fixtures / "mobilefacenet-0000.params").read_bytes(),
+    }[ending]
+    (tmp_path / f"bad{ending}").write_bytes(
+        whole[: len(whole) // 2] if contents is None else contents
+    )
+    with pytest.raises(ValueError, match=f"bad{ending}.*{cause}"):
+        tdq.dump(tmp_path / f"bad{ending}", out)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["net.caffemodel", "net.prototxt", "net.hbm", "net.RKNN", "net_fixed.sim", "horizon.bin"],
+)
+def test_closed_formats_point_to_onnx(tmp_path, out, name):
+    (tmp_path / name).write_bytes(b"\x01\x02 opaque")
+    with pytest.raises(ValueError, match=f"{name}.*ONNX"):
+        tdq.dump(tmp_path / name, out)
