@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from tdq.api.convert import to_onnx
     from tdq.api.dump import dump, record
     from tdq.capture.torch.weights import load_weights
+    from tdq.comparison.compare import compare
+    from tdq.comparison.results import Comparison
+    from tdq.comparison.tolerances import Tolerance
     from tdq.errors import DumpError
     from tdq.graphs.split import split_onnx
     from tdq.store.entry import Entry
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
     "Dump",
     "DumpError",
     "Entry",
@@ -31,8 +35,10 @@ __all__ = [
     "Rounding",
     "Scheme",
     "TextFormat",
+    "Tolerance",
     "absmax",
     "active_isa",
+    "compare",
     "dequantize",
     "dump",
     "dump_batch",
@@ -57,6 +63,9 @@ __all__ = [
 
 # Imported on first use, so that a program that only quantizes starts at once.
 _HOMES = {
+    "compare": "comparison.compare",
+    "Comparison": "comparison.results",
+    "Tolerance": "comparison.tolerances",
     "dump_batch": "api.batch",
     "dump": "api.dump",
     "record": "api.dump",

@@ -58,6 +58,9 @@ class Layout:
 def measure(
     layout: Layout | None, shape: Sequence[int], element: Scheme | np.dtype[Any], /
 ) -> tuple[_Shape | None, int]: ...
+def offset_of(
+    layout: Layout | None, shape: Sequence[int], dtype: np.dtype[Any], index: Sequence[int], /
+) -> int: ...
 def pack(array: _Array, layout: Layout | None, out: _Array | None, /) -> _Array: ...
 def unpack(
     buffer: _Array, layout: Layout | None, shape: Sequence[int], dtype: np.dtype[Any], /

@@ -22,6 +22,11 @@ def close_names(name: str, names: Iterable[str]) -> str:
     return f"; close names: {listed(close)}" if close else ""
 
 
+def printable(text: str) -> str:
+    """A name from a file must not be able to drive a terminal, or break XML."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
 def add_note(error: BaseException, note: str) -> None:
     """`BaseException.add_note`, which Python 3.10 lacks."""
     vars(error).setdefault("__notes__", []).append(note)

@@ -34,6 +34,21 @@ Status measure(const Layout& layout, const Shape& shape, DType dtype, Extent& ex
   return resolve(layout, shape, dtype, geometry, &extent);
 }
 
+Status offset_of(const Layout& layout, const Shape& shape, DType dtype, const Shape& index,
+                 Index& offset) {
+  Geometry geometry;
+  TDQ_TRY(resolve(layout, shape, dtype, geometry));
+  offset = 0;
+  bool is_inside = index.rank() == shape.rank();
+  for (int axis = 0; is_inside && axis < shape.rank(); ++axis) {
+    is_inside = index[axis] >= 0 && index[axis] < shape[axis];
+    if (is_inside) offset += geometry.mapping.axes[axis].offset(index[axis]);
+  }
+  if (is_inside) return {};
+  return Status::error(Code::bad_argument, "the index %s is outside the shape %s",
+                       ShapeText(index).text, ShapeText(shape).text);
+}
+
 Status pack(const View& tensor, const Layout& layout, Buffer out, Executor& executor) {
   TDQ_TRY(check_view(tensor));
   Geometry geometry;

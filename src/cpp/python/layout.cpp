@@ -50,6 +50,14 @@ void bind_layout(py::module_& module) {
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
 
+  module.def("offset_of", [](const py::handle& layout, const Extents& shape, const py::dtype& dtype,
+                             const Extents& index) {
+    Index offset = 0;
+    raise_for(offset_of(layout_or_default(layout), shape_from(shape), dtype_from(dtype),
+                        shape_from(index), offset));
+    return offset;
+  });
+
   module.def("pack", [](const py::array& array, const py::handle& given, const py::object& out) {
     const View tensor = view_of(array);
     const Layout& layout = layout_or_default(given);

@@ -14,10 +14,10 @@ import xxhash
 
 from tdq.api import shipping
 from tdq.api.dump import Options, check_patterns, prepare
-from tdq.api.progress import progress
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
 from tdq.errors import add_note
+from tdq.progress import progress
 from tdq.store.batch import BatchFolder, is_batch
 from tdq.store.manifest import Batch, Sample
 from tdq.store.options import Policy

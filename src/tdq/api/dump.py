@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tdq.api.progress import progress
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.errors import listed
+from tdq.progress import progress
 from tdq.store.options import Keep, Layouts, Patterns, Policy, Schemes
 from tdq.store.reader import Dump
 from tdq.store.tensor import Discard

@@ -12,12 +12,12 @@ import numpy as np
 from msgspec import Struct
 
 from tdq import _core
-from tdq.api.progress import progress
 from tdq.arrays.convert import Array, dtype_named
 from tdq.arrays.layout import Layout, native_layout
 from tdq.arrays.quantize import quantize
 from tdq.arrays.scheme import Scheme
 from tdq.capture.checkpoints.npz import read_npy
+from tdq.progress import progress
 from tdq.store import manifest
 from tdq.store.staging import new_file
 

@@ -12,7 +12,7 @@ from tdq.arrays.value import Value, small, whole
 Rule = Literal["half_even", "half_away", "half_up", "floor", "trunc"]
 NonFinite = Literal["raise", "saturate"]
 
-_RULES: tuple[Rule, ...] = ("half_even", "half_away", "half_up", "floor", "trunc")
+RULES: tuple[Rule, ...] = ("half_even", "half_away", "half_up", "floor", "trunc")
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,15 +24,15 @@ class Rounding(Value):
     zero_point_first: bool = False
 
     def __post_init__(self) -> None:
-        if self.rule not in _RULES:
-            raise ValueError(f"rule is {self.rule!r}, but must be one of {', '.join(_RULES)}")
+        if self.rule not in RULES:
+            raise ValueError(f"rule is {self.rule!r}, but must be one of {', '.join(RULES)}")
         self._settle(reciprocal=bool(self.reciprocal), zero_point_first=bool(self.zero_point_first))
 
     @classmethod
     def named(cls, name: str) -> Rounding:
         """A bare rule, or a preset: onnx, torch, tflite, sigmastar or horizon."""
         rule, reciprocal, zero_point_first = _core.find_rounding(name)
-        return cls(_RULES[rule], reciprocal, zero_point_first)
+        return cls(RULES[rule], reciprocal, zero_point_first)
 
 
 @dataclass(frozen=True, repr=False)

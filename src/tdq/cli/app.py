@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import tdq
-from tdq.cli import convert, dump, info, quantize, show, verify
+from tdq.cli import compare, convert, dump, info, quantize, show, verify
 
 app = typer.Typer(
     help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
@@ -20,7 +20,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (dump.dump, quantize.quantize, info.info, show.show, verify.verify, convert.convert):
+for command in (
+    dump.dump,
+    quantize.quantize,
+    info.info,
+    show.show,
+    verify.verify,
+    compare.compare,
+    convert.convert,
+):
     app.command()(command)
 
 # The library's messages name Python's options.
@@ -30,7 +38,7 @@ _FLAGS = {
     ),
     r"\b(strict|check)=False": r"--no-\1",
     r'\b(nonfinite|keep|axis|bits)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
-    r"\b(key|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
+    r"\b(key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
 }
 
 

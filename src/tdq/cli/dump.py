@@ -38,12 +38,8 @@ def dump(
     rounding: flags.Rounding = "half_even",
     layout: flags.Layout = None,
     align: flags.Align = None,
-    weight_layout: Annotated[
-        str | None, Option(metavar="AXES[:ORDER]", help="As --layout, for weights.")
-    ] = None,
-    weight_align: Annotated[
-        list[str] | None, Option(metavar="AXIS=N", help="As --align, for weights.")
-    ] = None,
+    weight_layout: flags.WeightLayout = None,
+    weight_align: flags.WeightAlign = None,
     level: Annotated[
         str, Option(metavar="modules|ops", help="ops also records what happens inside modules.")
     ] = "modules",

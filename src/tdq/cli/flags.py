@@ -59,11 +59,15 @@ Rounding = Annotated[
 ]
 Layout = Annotated[
     str | None,
-    Option(metavar="AXES[:ORDER]", help="Lay tensors of this rank out, as in NCHW:NHWC."),
+    Option(metavar="AXES[:ORDER]", help="The layout of tensors of this rank, as in NCHW:NHWC."),
 ]
 Align = Annotated[
     list[str] | None, Option(metavar="AXIS=N", help="Pad an axis of --layout to a multiple of N.")
 ]
+WeightLayout = Annotated[
+    str | None, Option(metavar="AXES[:ORDER]", help="As --layout, for weights.")
+]
+WeightAlign = Annotated[list[str] | None, Option(metavar="AXIS=N", help="As --align, for weights.")]
 Decimals = Annotated[
     int | None, Option(help="Digits after the point. By default, as many as read back exactly.")
 ]

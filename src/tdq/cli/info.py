@@ -22,8 +22,8 @@ def info(
     json: flags.Json = False,
 ) -> None:
     """List a dump's tensors with their range, scale and SQNR, or a model's layers."""
-    from tdq.api.progress import progress
     from tdq.cli import reports
+    from tdq.progress import progress
 
     if not folder.is_dir():
         from tdq.cli.layers import print_layers

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from rich.cells import cell_len
 
-from tdq.errors import listed
+from tdq.errors import listed, printable
 from tdq.store.reader import Dump
 
 
@@ -29,11 +29,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int 
             for i, (cell, gap) in enumerate(zip(line, gaps, strict=True))
         )
         print("  ".join(cells).rstrip())
-
-
-def printable(text: str) -> str:
-    """A name from a file must not be able to drive the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def number(value: float | None, digits: int = 4) -> str:

@@ -69,7 +69,7 @@ class Entry:
                 raise DumpError(f"only the quantized file of {self.name} was kept: use .quantized.")
             raise DumpError(f"only the statistics of {self.name} were kept: use .statistics.")
         dtype = self.dtype
-        contents = self._open(file, self._size_of("values"))
+        contents = self.contents("values")
         if file.layout is None:
             return contents.view(dtype).reshape(self.shape)
         logical = unpack(contents, file.layout, self.shape, dtype)
@@ -84,7 +84,7 @@ class Entry:
         if self.record.quantization is None or file is None or "scale" not in self.record.files:
             return None
         scheme = self.record.quantization.scheme
-        data = self._open(file, self._size_of(kind))
+        data = self.contents(kind)
         element = scheme._native if kind == "quantized" else self.dtype
         padded = _core.measure(native_layout(file.layout), self.shape, element)[0]
         dtype = scheme._native.dtype if kind == "quantized" else self.dtype
@@ -96,6 +96,12 @@ class Entry:
         else:
             zero_point = np.zeros(scale.shape, np.int32)
         return Quantized(data, scale[()], zero_point[()], scheme, self.shape, file.layout, dtype)
+
+    def contents(self, kind: Kind) -> Array:
+        """The bytes of one of its raw files."""
+        file = self.record.files[kind]
+        self._check_size(file, self._size_of(kind))
+        return open_file(self._root, file)
 
     def check_sizes(self) -> None:
         """Raise unless the manifest's sizes fit its shapes."""
@@ -134,7 +140,7 @@ class Entry:
 
     def _open_scales(self, kind: Kind, dtype: type[np.generic]) -> Array:
         assert self.record.quantization is not None
-        contents = self._open(self.record.files[kind], self._size_of(kind))
+        contents = self.contents(kind)
         return contents.view(dtype).reshape(
             self.record.quantization.scheme._native.scale_shape(self.shape)
         )
@@ -143,15 +149,11 @@ class Entry:
         if file.size != size:
             raise self._damaged(f"{file.path} is listed with {file.size} bytes, but needs {size}")
 
-    def _open(self, file: File, size: int) -> Array:
-        self._check_size(file, size)
-        return open_file(self._root, file)
-
     def _damaged(self, cause: object) -> DumpError:
         return manifest.damaged(self._root / manifest.FILE_NAME, f"{self.name}: {cause}")
 
 
-def open_file(root: Path, file: File, *, streamed: bool = False) -> Array:
+def open_file(root: Path, file: File) -> Array:
     """The bytes of one of a dump's files, once its place and size are as the manifest says."""
     path = root / file.path
     if (
@@ -164,4 +166,4 @@ def open_file(root: Path, file: File, *, streamed: bool = False) -> Array:
         raise manifest.damaged(path, f"it holds {size} bytes, but should hold {file.size}")
     if size < _MAPPED_BYTES:
         return np.frombuffer(path.read_bytes(), np.uint8)
-    return _core.map_file(path, streamed)
+    return _core.map_file(path, True)

@@ -49,8 +49,8 @@ class Policy:
         self._activations = _schemes("activations", activations)
         if any(scheme and scheme.axis == "output" for scheme in self._activations.values()):
             raise ValueError('axis="output" is for weights: give activations an axis number')
-        self._layouts = _by_rank(layout)
-        self._weight_layouts = _by_rank(weight_layout)
+        self._layouts = layouts_by_rank(layout)
+        self._weight_layouts = layouts_by_rank(weight_layout)
         self._include = _patterns(include)
         self._exclude = _patterns(exclude) or ()
         self.text = TextFormat() if text is True else text or None
@@ -135,7 +135,7 @@ def _schemes(option: str, given: Schemes) -> dict[str, Scheme | None]:
     return {p: None if s is None else _saturating(option, s) for p, s in by_pattern.items()}
 
 
-def _by_rank(given: Layouts) -> dict[int, Layout]:
+def layouts_by_rank(given: Layouts) -> dict[int, Layout]:
     layouts: dict[int, Layout] = {}
     several: Iterable[Any] = given if isinstance(given, (list, tuple)) else [given] if given else []
     for layout in several:

@@ -89,7 +89,7 @@ class Dump:
         for file in self.manifest.files():
             step()
             try:
-                contents = open_file(self.path, file, streamed=True)
+                contents = open_file(self.path, file)
             except DumpError as error:
                 problems.append(str(error))
                 continue

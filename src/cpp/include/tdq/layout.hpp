@@ -55,6 +55,10 @@ struct Extent {
 
 Status measure(const Layout& layout, const Shape& shape, DType dtype, Extent& extent);
 
+// Where the element at a logical index lies in the buffer, in bytes.
+Status offset_of(const Layout& layout, const Shape& shape, DType dtype, const Shape& index,
+                 Index& offset);
+
 Status pack(const View& tensor, const Layout& layout, Buffer out,
             Executor& executor = default_executor());
 

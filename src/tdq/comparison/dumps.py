@@ -1,0 +1,141 @@
+"""Compares a golden dump with another dump."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from tdq.comparison.frameworks import Pair, pair_across, spans_frameworks
+from tdq.comparison.judge import Judge
+from tdq.comparison.results import Result
+from tdq.comparison.sides import Side
+from tdq.store.entry import Entry
+from tdq.store.manifest import Kind
+from tdq.store.reader import Dump
+
+
+def match_dumps(
+    golden: Dump, actual: Dump, mapping: Mapping[str, str]
+) -> tuple[list[Pair], list[str]]:
+    """By the user's mapping, by exact name, and between torch and ONNX by scope and value."""
+    pairs = [
+        Pair(golden.find(name)[0], actual.find(other)[0], "mapping")
+        for name, other in mapping.items()
+    ]
+    if spans_frameworks(golden, actual):
+        found = pair_across(golden, actual)
+    else:
+        sides = ((golden.weights, actual.weights), (golden.activations, actual.activations))
+        found = [
+            Pair(ours[name], theirs[name], "name")
+            for ours, theirs in sides
+            for name in ours
+            if name in theirs
+        ]
+    mapped = set(mapping.values())
+    pairs += [
+        pair for pair in found if pair.golden.name not in mapping and pair.actual.name not in mapped
+    ]
+    used = {pair.actual.name for pair in pairs}
+    return pairs, [name for name in (*actual.weights, *actual.activations) if name not in used]
+
+
+def judge_dumps(
+    pairs: list[Pair], judge_for: Callable[[Entry, str, str], Judge]
+) -> Iterator[Result]:
+    """Most tensors of a dump are links to others, and each pair of files is read once."""
+    passed: dict[object, Result] = {}
+    for golden, actual, matched_by in pairs:
+        judge = judge_for(golden, actual.name, matched_by)
+        twins = (_identity(golden), _identity(actual), judge.tolerance)
+        if twins in passed:
+            yield dataclasses.replace(
+                passed[twins], name=golden.name, actual=actual.name, matched_by=matched_by
+            )
+            continue
+        result = _judge(golden, actual, judge)
+        if result.ok:
+            passed[twins] = result
+        yield result
+
+
+def _identity(entry: Entry) -> object:
+    record = entry.record
+    paths = (
+        entry.path_of(kind)
+        for kind in record.files
+        if kind == "values" or entry.dtype.kind in "iu" or "values" not in record.files
+    )
+    return (
+        record.hash,
+        record.dtype,
+        record.shape,
+        entry.layout,
+        tuple(os.stat(path).st_ino if path and path.exists() else path for path in paths),
+    )
+
+
+def _floats(entry: Entry) -> Side | None:
+    has_floats = "values" in entry.record.files and not entry.record.dtype.startswith(
+        ("int", "uint", "bool")
+    )
+    return Side.of_entry(entry, "values") if has_floats else None
+
+
+def _integers(entry: Entry) -> Side | None:
+    kind: Kind = "values" if entry.record.dtype.startswith(("int", "uint", "bool")) else "quantized"
+    return Side.of_entry(entry, kind) if kind in entry.record.files else None
+
+
+def _judge(golden: Entry, actual: Entry, judge: Judge) -> Result:
+    wanted, found = _floats(golden), _floats(actual)
+    if wanted and found:
+        return judge.values(wanted, _shaped_like(found, golden))
+    ours, theirs = _integers(golden), _integers(actual)
+    our_meaning, their_meaning = golden.quantized, actual.quantized
+    if wanted and theirs and their_meaning is not None:
+        # A board with scales of its own cannot have the golden's integers.
+        has_own_scales = actual.dtype.kind in "iu" and not (
+            our_meaning is not None and np.array_equal(our_meaning.scale, their_meaning.scale)
+        )
+        if has_own_scales or not ours or ours.dtype != theirs.dtype:
+            return judge.mixed(wanted, theirs, their_meaning, floats_are_golden=True)
+    if ours and theirs:
+        result = judge.values(ours, _shaped_like(theirs, golden))
+        if our_meaning is None or their_meaning is None:
+            return result
+        parts = (
+            judge.scales(
+                what.replace("_", " "),
+                *(np.asarray(getattr(side, what)) for side in (our_meaning, their_meaning)),
+            )
+            for what in ("scale", "zero_point")
+        )
+        return next((part for part in parts if not part.ok), result)
+    if found and ours and our_meaning is not None:
+        return judge.mixed(found, ours, our_meaning, floats_are_golden=False)
+    if (wanted or ours) and (found or theirs):
+        return judge.refusal(
+            "dtype",
+            f"It is {actual.dtype} without a scale, but the golden is {golden.dtype}."
+            if theirs
+            else f"It is {actual.dtype}, but the golden is {golden.dtype}.",
+        )
+    if (golden.record.hash, golden.shape) == (actual.record.hash, actual.shape):
+        return judge.acceptance("hash")
+    return judge.refusal("hash", "The hashes differ, and one side kept only statistics.")
+
+
+def _shaped_like(side: Side, golden: Entry) -> Side:
+    """Axes of extent 1 come and go between tools, and move no value."""
+    is_alike = [n for n in side.shape if n != 1] == [n for n in golden.shape if n != 1]
+    if side.shape == golden.shape or not is_alike:
+        return side
+    return (
+        dataclasses.replace(side, shape=golden.shape)
+        if side.layout is None
+        else Side.of_array(side.logical().reshape(golden.shape))
+    )

@@ -1,0 +1,150 @@
+"""Compares a golden dump with plain files, which its manifest says how to read."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdq import _core
+from tdq.arrays.convert import Array, bytes_of
+from tdq.arrays.layout import Layout
+from tdq.comparison.judge import Judge
+from tdq.comparison.results import Result
+from tdq.comparison.sides import Side
+from tdq.store.entry import Entry
+from tdq.store.manifest import SUFFIXES, Kind
+from tdq.store.reader import Dump
+from tdq.store.text import read_text
+
+_RAW_KINDS: tuple[Kind, ...] = ("values", "quantized", "scale", "zero_point")
+_LITTER = ("thumbs.db", "desktop.ini")
+
+
+@dataclasses.dataclass(frozen=True)
+class Supplied:
+    path: Path
+    entry: Entry
+    kind: Kind | None  # None where the file's name does not say
+    matched_by: str
+
+
+def files_in(folder: Path) -> list[Path]:
+    paths = (
+        path for path in folder.rglob("*") if path.is_file() and path.name.lower() not in _LITTER
+    )
+    return sorted(
+        path
+        for path in paths
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def match_files(
+    golden: Dump, paths: list[Path], mapping: Mapping[str, str]
+) -> tuple[list[Supplied], list[Path]]:
+    """By the user's mapping, or by the whole of a file's name, in any letter case."""
+    known: dict[str, tuple[Entry, Kind]] = {}
+    for entry in (*golden.weights.values(), *golden.activations.values()):
+        for kind, file in entry.record.files.items():
+            stem = file.path.removesuffix(SUFFIXES[kind])
+            for other in _RAW_KINDS if entry.record.quantization else _RAW_KINDS[:1]:
+                name = (stem + SUFFIXES[other]).removesuffix(".bin").lower()
+                known[name] = known[name.partition("/")[2]] = (entry, other)
+    mapped = {actual.replace("\\", "/"): name for name, actual in mapping.items()}
+    supplied, unmatched = [], []
+    for path in paths:
+        stem = path.stem.lower() if path.suffix.lower() in (".bin", ".txt") else ""
+        if name := mapped.get(f"{path.parent.name}/{path.name}", mapped.get(path.name)):
+            entry, kind = golden.find(name)
+            supplied.append(Supplied(path, entry, None if name == entry.name else kind, "mapping"))
+        elif found := known.get(f"{path.parent.name.lower()}/{stem}", known.get(stem)):
+            supplied.append(Supplied(path, *found, "file name"))
+        else:
+            unmatched.append(path)
+    return supplied, unmatched
+
+
+def judge_files(
+    supplied: list[Supplied],
+    layouts: Callable[[Entry], Layout | None],
+    judge_for: Callable[[Entry, str, str], Judge],
+) -> Iterator[Result]:
+    for file in supplied:
+        judge = judge_for(file.entry, file.path.name, file.matched_by)
+        try:
+            yield _judge(file, layouts(file.entry), judge)
+        except _Unreadable as error:
+            yield judge.refusal("readable", str(error))
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def _judge(file: Supplied, layout: Layout | None, judge: Judge) -> Result:
+    entry = file.entry
+    kind = _kind_of(file, layout)
+    actual = _read(file, kind, layout)
+    meaning = entry.quantized
+    if kind in ("scale", "zero_point") and meaning is not None:
+        whole = actual.contents[: actual.contents.size // 4 * 4].view(actual.dtype)
+        return judge.scales(kind.replace("_", " "), np.asarray(getattr(meaning, kind)), whole)
+    if kind in entry.record.files:
+        return judge.values(Side.of_entry(entry, kind), actual)
+    if kind == "values" and meaning is not None:
+        return judge.mixed(
+            actual, Side.of_entry(entry, "quantized"), meaning, floats_are_golden=False
+        )
+    return judge.refusal("kept", "The golden has no such file to compare it with.")
+
+
+def _kind_of(file: Supplied, layout: Layout | None) -> Kind:
+    """A file that is not named like the golden's holds whichever of floats and integers fits."""
+    entry, kind = file.entry, file.kind
+    if kind in ("text", "quantized_text"):
+        return "values" if kind == "text" else "quantized"
+    if kind == "quantized" and entry.dtype.kind in "iu":
+        return "values"
+    if kind is not None or "quantized" not in entry.record.files:
+        return kind or "values"
+    if file.path.suffix.lower() == ".txt":
+        values = _parsed(file.path, np.dtype(np.float64))
+        return "quantized" if (values == np.rint(values)).all() else "values"
+    size = file.path.stat().st_size
+    floats, integers = (
+        Side.like(entry, kind, np.empty(0, np.uint8)).size_in(layout or entry.layout)
+        for kind in _RAW_KINDS[:2]
+    )
+    if floats == integers:
+        raise ValueError(
+            f"{file.path} may hold floats or integers: name the golden's file, not its tensor"
+        )
+    return "values" if size >= floats else "quantized"
+
+
+def _read(file: Supplied, kind: Kind, layout: Layout | None) -> Side:
+    is_text = file.path.suffix.lower() == ".txt"
+    side = Side.like(
+        file.entry, kind, np.empty(0, np.uint8) if is_text else _core.map_file(file.path, True)
+    )
+    if layout is not None and kind in ("values", "quantized"):
+        side = dataclasses.replace(side, layout=layout)
+    if not is_text:
+        return side
+    values = _parsed(file.path, side.dtype)
+    side = dataclasses.replace(side, contents=bytes_of(values), packed=False, is_raw=False)
+    if side.layout is not None and not side.fits and values.size == math.prod(side.shape):
+        return dataclasses.replace(side, layout=side.layout.unpadded())
+    return side
+
+
+def _parsed(path: Path, dtype: np.dtype[Any]) -> Array:
+    try:
+        return read_text(path, dtype)
+    except ValueError as error:
+        raise _Unreadable(str(error)) from None

@@ -1,0 +1,147 @@
+"""Pairs the tensors of a torch model with those of its ONNX export.
+
+Exporters note the module that a node came from, but fold BatchNorms into convolutions and keep the
+old names for the changed weights. So scope proposes, and value confirms. A node that is plainly its
+module's own op is paired even if the values differ, or else a fault would only unpair itself.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from tdq.arrays.metrics import measure_error
+from tdq.store.entry import Entry
+from tdq.store.reader import Dump
+
+_CONFIRMING_SQNR = 40.0
+_SAME_OPS = {
+    "conv": "batchnorm",
+    "gemm": "linear",
+    "matmul": "linear",
+    "add": "linear",
+    "batchnormalization": "batchnorm",
+}
+_CONFIRMED = "scope, confirmed by value"
+
+
+class Pair(NamedTuple):
+    golden: Entry
+    actual: Entry
+    matched_by: str
+
+
+def spans_frameworks(golden: Dump, actual: Dump) -> bool:
+    frameworks = [
+        {"torch", "onnxruntime"} & dump.manifest.producer.keys() for dump in (golden, actual)
+    ]
+    return frameworks in ([{"torch"}, {"onnxruntime"}], [{"onnxruntime"}, {"torch"}])
+
+
+def pair_across(golden: Dump, actual: Dump) -> list[Pair]:
+    if "torch" in golden.manifest.producer:
+        return _pair(golden, actual)
+    return [Pair(pair.actual, pair.golden, pair.matched_by) for pair in _pair(actual, golden)]
+
+
+def _pair(torch: Dump, onnx: Dump) -> list[Pair]:
+    pairs = [
+        Pair(torch.weights[name], entry, "name, confirmed by value")
+        for name, entry in onnx.weights.items()
+        if name in torch.weights and torch.weights[name].record.hash == entry.record.hash
+    ]
+    calls: dict[str, list[Entry]] = defaultdict(list)
+    for entry in torch.activations.values():
+        if match := re.fullmatch(r"([^/]*?)(#\d+)?:output(\..*)?", entry.name):
+            calls[match[1]].append(entry)
+    norms = _norms_after(torch)
+    nodes = list(onnx.activations.values())
+    scoped = [
+        (_known(node.record.module, calls), node)
+        for node in nodes
+        if node.record.module and node.op != "Constant"
+    ]
+    present = {module for module, _ in scoped}
+    taken: set[str] = set()
+    for module, group in itertools.groupby(scoped, lambda item: item[0]):
+        node = [node for _, node in group][-1]
+        free = [
+            call
+            for call in calls.get(module, ())
+            if call.name not in taken and call.shape == node.shape
+        ]
+        folded = {
+            call.name: norm
+            for call in free
+            if (norm := norms.get(call.name)) and _module(norm) not in present
+        }
+        if confirmed := next(
+            (call for call in (*free, *folded.values()) if _agree(call, node)), None
+        ):
+            pairs.append(Pair(confirmed, node, _CONFIRMED))
+            taken.update(name for name, norm in folded.items() if norm is confirmed)
+        elif free and _is_own_op(free[0], node):
+            pairs.append(
+                Pair(folded.get(free[0].name, free[0]), node, "scope and call order, not confirmed")
+            )
+            taken.add(free[0].name)
+        taken.update(pair.golden.name for pair in pairs[-1:])
+    return pairs + _pair_ends(torch, nodes)
+
+
+def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
+    """The model's own inputs and outputs: by value, or where a shape leaves no choice."""
+    entries = list(torch.activations.values())
+    ends = [
+        (
+            [entry for entry in entries if entry.name.startswith(":input")],
+            [node for node in nodes if node.role == "input"],
+        ),
+        (
+            [entry for entry in entries if entry.record.final],
+            [node for node in nodes if node.record.final],
+        ),
+    ]
+    pairs = []
+    for ours, theirs in ends:
+        for entry in ours:
+            alike = [node for node in theirs if node.shape == entry.shape]
+            if confirmed := next((node for node in alike if _agree(entry, node)), None):
+                pairs.append(Pair(entry, confirmed, "end of the model, confirmed by value"))
+            elif len(alike) == 1 == sum(other.shape == entry.shape for other in ours):
+                pairs.append(Pair(entry, alike[0], "end of the model, not confirmed"))
+    return pairs
+
+
+def _module(entry: Entry) -> str:
+    return re.split("[#:]", entry.name)[0]
+
+
+def _known(module: str | None, calls: dict[str, list[Entry]]) -> str:
+    """The older exporter calls the second use of relu relu_1."""
+    return module if module and module in calls else re.sub(r"_\d+(?=\.|$)", "", module or "")
+
+
+def _norms_after(torch: Dump) -> dict[str, Entry]:
+    """The output of the BatchNorm that each tensor goes straight into."""
+    entries = torch.activations
+    return {
+        origin: entry
+        for entry in entries.values()
+        if entry.role == "output" and "BatchNorm" in entry.op
+        for source in entry.sources
+        for origin in (entries[source].sources if source in entries else ())
+    }
+
+
+def _agree(call: Entry, node: Entry) -> bool:
+    if call.path is None or node.path is None:
+        return call.record.hash == node.record.hash
+    return measure_error(call.array, node.array).sqnr >= _CONFIRMING_SQNR
+
+
+def _is_own_op(call: Entry, node: Entry) -> bool:
+    module, op = call.op.lower(), node.op.lower()
+    return module.startswith((op, _SAME_OPS.get(op, op)))

@@ -1,0 +1,165 @@
+"""Decides whether one tensor matches its golden."""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tdq.arrays.convert import Array
+from tdq.arrays.metrics import Error, measure_error
+from tdq.arrays.quantize import Quantized, quantize
+from tdq.comparison.diagnosis import diagnose
+from tdq.comparison.diagnosis.case import Case
+from tdq.comparison.results import Finding, Mismatch, Result
+from tdq.comparison.sides import Side
+from tdq.comparison.tolerances import DEFAULT_SQNR, Tolerance
+from tdq.store.entry import Entry
+
+
+@dataclasses.dataclass(frozen=True)
+class Judge:
+    """For one golden tensor and whatever was supplied for it."""
+
+    entry: Entry
+    actual_name: str
+    matched_by: str
+    tolerance: Tolerance
+    axes: str  # a letter for each axis
+
+    def values(self, golden: Side, actual: Side) -> Result:
+        """Integers exactly, and floats within a tolerance."""
+        if golden.is_integer and actual.is_integer:
+            atol, rtol = float(self.tolerance.lsb or 0), 0.0
+            rule = f"integers within {atol:g}" if atol else "exact"
+        else:
+            atol, rtol = self.tolerance.for_floats(self.entry, golden.dtype, actual.dtype)
+            rule = f"atol {atol:.3g}, rtol {rtol:.3g}"
+        explain = partial(self._diagnose, golden, actual, atol, rtol)
+        if golden.shape != actual.shape or not actual.fits:
+            return self._result(rule, False, diagnose=explain)
+        error = measure_error(golden.in_place(), actual.in_place(), atol=atol, rtol=rtol)
+        lsb = error.max_error if golden.is_integer else None
+        if not error.mismatches:
+            return self._result(rule, True, error=error, max_lsb=lsb)
+        return self._failure(rule, error, lsb, golden, actual, explain)
+
+    def scales(self, what: str, golden: Array, actual: Array) -> Result:
+        """Scales or zero points, exactly."""
+        rule = f"{what}s exact"
+        if golden.size != actual.size:
+            return self.refusal(
+                rule, f"There are {actual.size} {what}s, but the golden has {golden.size}."
+            )
+        wanted, found = golden.ravel(), actual.ravel()
+        wrong = np.flatnonzero(wanted != found)
+        if not wrong.size:
+            return self._result(rule, True)
+        first = wrong[0]
+        with np.errstate(all="ignore"):
+            change = (
+                f"{found[first] / wanted[first]:.7g} times"
+                if what == "scale"
+                else f"{found[first] - wanted[first]:+} from"
+            )
+        evidence = f"{wrong.size} of {wanted.size} {what}s differ: number {first} is {found[first]!s}, {change} the golden's {wanted[first]!s}."
+        return self._result(rule, False, cause=what.replace(" ", "_"), evidence=evidence)
+
+    def mixed(
+        self, floats: Side, integers: Side, meaning: Quantized, *, floats_are_golden: bool
+    ) -> Result:
+        """Floats against quantized values, by SQNR."""
+        golden, actual = (floats, integers) if floats_are_golden else (integers, floats)
+        if golden.shape != actual.shape or not actual.fits:
+            return self.refusal(
+                "SQNR",
+                f"It holds {actual.contents.size} bytes of {actual.dtype} {actual.shape}, but the "
+                f"golden is {golden.shape}.",
+            )
+        step = float(np.max(meaning.scale, initial=0))
+        sides = [floats.in_place(), meaning]
+        error = measure_error(*(sides if floats_are_golden else sides[::-1]), atol=step)
+        least = self.tolerance.sqnr
+        if least is None:
+            least = (
+                DEFAULT_SQNR
+                if error.sqnr >= DEFAULT_SQNR
+                else min(DEFAULT_SQNR, _best_sqnr(floats, meaning) - 1)
+            )
+        rule = f"SQNR from {least:.3g} dB"
+        lsb = error.max_error / step if step and not np.ndim(meaning.scale) else None
+        # Integers cannot hold the golden's masks and NaNs.
+        if error.sqnr >= least and error.nonfinite_mismatches <= self.entry.statistics.nonfinite:
+            return self._result(rule, True, error=error, max_lsb=lsb)
+        reals = Side.of_array(meaning.dequantize())
+        golden, actual = (floats, reals) if floats_are_golden else (reals, floats)
+        return self._failure(
+            rule, error, lsb, golden, actual, partial(self._diagnose, golden, actual, step, 0.0)
+        )
+
+    def refusal(self, rule: str, evidence: str) -> Result:
+        return self._result(rule, False, evidence=evidence)
+
+    def acceptance(self, rule: str) -> Result:
+        return self._result(rule, True)
+
+    def _result(self, rule: str, ok: bool, **facts: Any) -> Result:
+        return Result(
+            self.entry.name, self.actual_name, self.matched_by, rule, ok, axes=self.axes, **facts
+        )
+
+    def _failure(
+        self,
+        rule: str,
+        error: Error,
+        lsb: float | None,
+        golden: Side,
+        actual: Side,
+        explain: partial[Finding],
+    ) -> Result:
+        mismatch = None
+        if error.first_mismatch is not None:
+            index = error.first_mismatch[: len(golden.shape)]
+            wanted, found = (side.logical()[index] for side in (golden, actual))
+            mismatch = Mismatch(
+                index,
+                actual.offset_of(index),
+                _number(wanted),
+                _number(found),
+                _hex(wanted),
+                _hex(found),
+            )
+        return self._result(
+            rule,
+            False,
+            error=error,
+            max_lsb=lsb,
+            first_mismatch=mismatch,
+            diagnose=explain,
+            arrays=lambda: (golden.logical(), actual.logical()),
+        )
+
+    def _diagnose(self, golden: Side, actual: Side, atol: float, rtol: float) -> Finding:
+        return diagnose(Case(self.entry, golden, actual, atol, rtol, self.axes))
+
+
+def _best_sqnr(floats: Side, meaning: Quantized) -> float:
+    """What quantizing with as many bits loses anyway. A poor scale on the other side is no excuse."""
+    values = floats.logical()
+    return measure_error(
+        values, quantize(values, dataclasses.replace(meaning.scheme, nonfinite="saturate"))
+    ).sqnr
+
+
+def _number(value: Any) -> int | float:
+    return (
+        int(value)
+        if value.dtype.name.startswith(("int", "uint", "bool"))
+        else float(np.real(value))
+    )
+
+
+def _hex(value: Any) -> str:
+    return "0x" + np.asarray(value).tobytes()[::-1].hex()

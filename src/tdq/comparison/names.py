@@ -1,0 +1,56 @@
+"""The user's own pairs of names, and letters for a tensor's axes."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tdq.store.entry import Entry
+from tdq.store.reader import Dump
+
+_MAX_BYTES = 64 << 20
+_LETTERS = {1: "C", 2: "NC", 3: "CHW", 4: "NCHW", 5: "NCDHW"}
+_WEIGHT_LETTERS = {2: "OI", 3: "OIW", 4: "OIHW"}
+_TFLITE_LETTERS = {"NCHW": "NHWC", "CHW": "HWC", "OIHW": "OHWI"}
+
+
+def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> dict[str, str]:
+    """From golden name to actual name. A file is CSV with those two columns."""
+    if source is None or isinstance(source, Mapping):
+        return dict(source or {})
+    path = Path(source)
+    if path.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"{path} is larger than 64 MiB, the limit for a mapping.")
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.reader(file, skipinitialspace=True))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise ValueError(f"{path} must be CSV in UTF-8: {error}") from None
+    pairs: dict[str, str] = {}
+    for number, row in enumerate(rows, 1):
+        cells = [cell.strip() for cell in row if cell.strip()]
+        if not cells or [cell.lower() for cell in cells] == ["golden", "actual"]:
+            continue
+        if len(cells) != 2:
+            raise ValueError(
+                f"{path}: row {number} is {','.join(row)[:80]!r}, but must be a golden name, a "
+                "comma and an actual name"
+            )
+        if pairs.setdefault(cells[0], cells[1]) != cells[1]:
+            raise ValueError(f"{path}: row {number} pairs {cells[0]} a second time")
+    return pairs
+
+
+def axes_of(golden: Dump, entry: Entry) -> str:
+    """As its layout names them, or else as its framework usually does."""
+    if entry.layout is not None:
+        return entry.layout.axes
+    rank = len(entry.shape)
+    letters = _LETTERS.get(rank, "ABCDEFGIJKLMNOPQ"[:rank])
+    if entry.role in ("weight", "buffer"):
+        letters = _WEIGHT_LETTERS.get(rank, letters)
+    return (
+        _TFLITE_LETTERS.get(letters, letters) if "litert" in golden.manifest.producer else letters
+    )

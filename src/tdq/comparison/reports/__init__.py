@@ -1,0 +1,1 @@
+"""A comparison for people, spreadsheets and CI servers."""

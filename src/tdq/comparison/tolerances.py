@@ -1,0 +1,68 @@
+"""How close is close enough."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from tdq.store.entry import Entry
+
+# A share of the value plus the same share of the tensor's largest magnitude. Sums in another order
+# and folded BatchNorms stay below these.
+_SHARES = {
+    "float64": 1e-10,
+    "float32": 5e-5,
+    "complex128": 1e-10,
+    "complex64": 5e-5,
+    "float16": 4e-3,
+    "bfloat16": 3e-2,
+}
+DEFAULT_SQNR = 20.0
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Floats match within `atol + rtol * abs(golden)`, integers within `lsb`, and floats against
+    quantized values from `sqnr` dB. What is None keeps its default."""
+
+    atol: float | None = None
+    rtol: float | None = None
+    lsb: int | None = None
+    sqnr: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not (np.isfinite(value) and (value >= 0 or name == "sqnr")):
+                raise ValueError(f"{name} is {value}, but must be a finite number, 0 or more")
+
+    def for_floats(self, entry: Entry, *dtypes: np.dtype[Any]) -> tuple[float, float]:
+        """Giving one of atol and rtol sets the other to 0."""
+        if self.atol is not None or self.rtol is not None:
+            return self.atol or 0.0, self.rtol or 0.0
+        share = max(_SHARES.get(dtype.name, 0.0) for dtype in dtypes)
+        return share * max(abs(entry.statistics.min or 0), abs(entry.statistics.max or 0)), share
+
+
+class Tolerances:
+    def __init__(self, overall: Tolerance, by_pattern: Mapping[str, Tolerance]) -> None:
+        if not all(isinstance(tolerance, Tolerance) for tolerance in by_pattern.values()):
+            raise TypeError("tolerances must be a dict from name pattern to tdq.Tolerance")
+        self._overall = overall
+        self._by_pattern = by_pattern
+
+    def of(self, entry: Entry) -> Tolerance:
+        for pattern, own in self._by_pattern.items():
+            if any(
+                label == pattern or fnmatchcase(label, pattern)
+                for label in (entry.name, entry.name.partition(":")[0], entry.op)
+            ):
+                return dataclasses.replace(
+                    self._overall,
+                    **{name: value for name, value in vars(own).items() if value is not None},
+                )
+        return self._overall

@@ -1,0 +1,220 @@
+import re
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from networks import Apply, image, residual
+from torch import nn
+
+import tdq
+
+
+@pytest.fixture
+def golden(out):
+    return tdq.dump(residual(), out, image(), bits=8)
+
+
+@pytest.fixture
+def board(tmp_path, golden):
+    """A flat folder with the golden's int8 outputs."""
+    (tmp_path / "board").mkdir()
+    for entry in golden.activations.values():
+        if entry.role == "output":
+            shutil.copyfile(entry.quantized_path, tmp_path / "board" / entry.quantized_path.name)
+    return tmp_path / "board"
+
+
+def dump_of(folder, x, **options):
+    return tdq.dump(Apply(lambda _: x), folder, (), **options)
+
+
+def test_a_right_board_passes_with_intermediates_missing(golden, board):
+    (
+        board / golden.activations[":output"].quantized_path.name
+    ).unlink()  # fc:output is the same tensor
+    comparison = tdq.compare(golden.path, board)
+    assert comparison.verdict() == ["PASS: 8 compared, 0 wrong, 20 missing, 0 unmatched"]
+
+
+def test_a_board_that_stopped_half_way(golden, board):
+    for name in (":output", "fc:output"):
+        (board / golden.activations[name].quantized_path.name).unlink()
+    assert "outputs are missing: :output" in str(tdq.compare(golden, board))
+    assert not tdq.compare(golden, board).ok
+    assert tdq.compare(golden, board, partial=True).ok
+
+
+def test_stray_files_and_empty_folders_fail(tmp_path, golden, board):
+    (board / "0-stem-Conv2d-output-q10.bin").write_bytes(b"")
+    comparison = tdq.compare(golden, board, partial=True)
+    assert (comparison.ok, comparison.unmatched) == (False, ["0-stem-Conv2d-output-q10.bin"])
+    (tmp_path / "empty").mkdir()
+    assert (
+        "Nothing was compared" in tdq.compare(golden, tmp_path / "empty", partial=True).problems[0]
+    )
+
+
+def test_the_first_mismatch_in_a_padded_file(tmp_path, out):
+    x = np.arange(24, dtype=np.int16).reshape(1, 2, 3, 4)
+    entry = dump_of(out, x, layout=tdq.Layout("NCHW", "NHWC", align={"C": 8})).activations[
+        ":output"
+    ]
+    actual = np.full((3, 4, 8), 77, np.int16)  # the padding differs, which is no error
+    actual[..., :2] = x[0].transpose(1, 2, 0)
+    actual[2, 1, 1] = -2
+    actual.tofile(tmp_path / entry.path.name.upper())
+    failure = tdq.compare(out, tmp_path / entry.path.name.upper()).first_failure
+    assert (
+        str(failure.first_mismatch)
+        == "at (0, 1, 2, 1), byte 146 (0x92): golden 21 (0x0015), actual -2 (0xfffe)"
+    )
+    assert (failure.error.mismatches, failure.max_lsb, failure.cause) == (1, 23, None)
+
+
+@pytest.mark.parametrize("keep", ["all", "quantized"])
+def test_twice_the_golden_fails_although_its_int8_bytes_are_equal(tmp_path, out, keep):
+    x = image().numpy()
+    failure = tdq.compare(
+        dump_of(out, x, bits=8), dump_of(tmp_path / "b", 2 * x, bits=8, keep=keep)
+    ).first_failure
+    assert failure.cause == "scale"
+    assert re.search(r"times 2 \(2\^1\)|2 times", failure.evidence)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found", "ok"),
+    [
+        (np.int32([200000]), np.int32([200001]), False),
+        (np.int64([2**62]), np.int64([2**62 + 1]), False),
+        (np.float32([np.nan, np.inf, 1]), np.float32([np.nan, np.inf, 1 + 1e-6]), True),
+        (np.float32([np.nan, 1]), np.float32([0, 1]), False),
+        (np.float32([0, 1]), np.float32([np.nan, 1]), False),
+        (np.float32([np.finfo(np.float32).min, 1]), np.float32([-np.inf, 1.1]), False),
+        (np.float32([1e-8, 2e-8]), np.float32([2e-8, 1e-8]), False),
+        (np.float32([0.1, 3]), np.float16([0.1, 3]), True),
+        (np.complex64([1 + 2j]), np.complex64([1 + 3j]), False),
+        (np.ones((2, 3), np.float32), np.ones((3, 3), np.float32), False),
+        (np.float32([1]), np.int8([1]), False),
+    ],
+)
+def test_verdicts(tmp_path, out, wanted, found, ok):
+    assert tdq.compare(dump_of(out, wanted), dump_of(tmp_path / "b", found)).ok == ok
+
+
+def test_between_dumps_the_floats_decide(tmp_path, out):
+    x = np.float32([127, 0.5, 3])
+    golden, actual = (
+        dump_of(out, x, bits=8),
+        dump_of(tmp_path / "b", x + np.float32([0, 1e-6, 0]), bits=8),
+    )
+    assert (
+        golden.activations[":output"].quantized.data[1]
+        != actual.activations[":output"].quantized.data[1]
+    )
+    assert tdq.compare(golden, actual).ok
+
+
+@pytest.mark.parametrize(("factor", "ok"), [(1, True), (2, False)])
+def test_floats_against_integers_by_sqnr(tmp_path, out, factor, ok):
+    actual = dump_of(tmp_path / "b", image().numpy() * factor, bits=8, keep="quantized")
+    (result,) = tdq.compare(dump_of(out, image().numpy()), actual).results
+    assert (result.ok, result.judged_by, result.cause) == (
+        ok,
+        "SQNR from 20 dB",
+        None if ok else "scale",
+    )
+
+
+def test_tolerances_overall_and_by_pattern(golden, board):
+    entry = golden.activations["stem:output"]
+    (entry.quantized.data - (entry.quantized.data > 0)).tofile(board / entry.quantized_path.name)
+    assert not tdq.compare(golden, board, tolerances={"fc*": tdq.Tolerance(lsb=1)}).ok
+    assert tdq.compare(golden, board, tolerances={"stem": tdq.Tolerance(lsb=1)}).ok
+    assert tdq.compare(golden, board, lsb=1).ok
+
+
+def test_scales_and_text_in_subfolders(tmp_path, golden):
+    entry, folder = golden.activations[":output"], tmp_path / "board/activations"
+    folder.mkdir(parents=True)
+    np.savetxt(folder / f"{entry.path.stem}.txt", entry.array, "%.6f", newline="\r\n")
+    entry.quantized.scale.tofile(folder / f"{entry.path.stem}-s.bin")
+    assert tdq.compare(golden, folder.parent).ok
+    np.nextafter(entry.quantized.scale, np.float32(1)).tofile(folder / f"{entry.path.stem}-s.bin")
+    assert tdq.compare(golden, folder.parent).first_failure.cause == "scale"
+
+
+def test_names_are_never_guessed_but_can_be_mapped(tmp_path, out):
+    golden = tdq.dump({"conv1": np.ones(3)}, out)
+    actual = tdq.dump({"conv10_out": np.ones(3), "conv1_out": np.zeros(3)}, tmp_path / "b")
+    assert tdq.compare(golden, actual).results == []
+    (tmp_path / "map.csv").write_bytes(
+        b"\xef\xbb\xbfGolden, Actual\r\n\r\n conv1 , conv1_out\r\n,\r\n"
+    )
+    (result,) = tdq.compare(golden, actual, mapping=tmp_path / "map.csv").results
+    assert (result.actual, result.matched_by, result.ok) == ("conv1_out", "mapping", False)
+
+
+def test_the_suggested_option_reads_the_file(tmp_path, golden):
+    padded = np.zeros((2, 6, 6, 16), np.int8)
+    padded[..., :4] = golden.activations["stem:output"].quantized.data.transpose(0, 2, 3, 1)
+    padded.tofile(tmp_path / "out.bin")
+    evidence = tdq.compare(
+        golden, tmp_path / "out.bin", tensor="0-stem-Conv2d-output-q.bin"
+    ).first_failure.evidence
+    assert evidence.endswith("read it with --layout NCHW:NHWC --align C=16.")
+    assert tdq.compare(
+        golden,
+        tmp_path / "out.bin",
+        tensor="stem:output",
+        layout=tdq.Layout("NCHW", "NHWC", align={"C": 16}),
+    ).ok
+
+
+def test_a_bad_node_in_a_branch_is_named_and_the_rest_inherit(tmp_path):
+    def dump(name, left):
+        model = Apply(
+            lambda self, x: self.last(self.left(x) + self.right(x)),
+            left=left,
+            right=nn.Tanh(),
+            last=nn.Sigmoid(),
+        )
+        return tdq.dump(model, tmp_path / name, image(), level="ops", exclude="left/*")
+
+    comparison = tdq.compare(dump("a", nn.LeakyReLU(0.1)), dump("b", nn.LeakyReLU(0.2)))
+    assert {result.name: result.inherited_from for result in comparison.failures} == {
+        "left:output": None,
+        **dict.fromkeys(
+            ["/add:output", "last:input.0", "last/sigmoid:output", "last:output", ":output"],
+            "left:output",
+        ),
+    }
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("dynamo", [True, False])
+def test_torch_against_its_export(tmp_path, golden, dynamo):
+    def exported(model, name):
+        torch.onnx.export(model, (image(),), tmp_path / f"{name}.onnx", dynamo=dynamo)
+        return tdq.dump(tmp_path / f"{name}.onnx", tmp_path / name, image())
+
+    actual = exported(residual(), "right")
+    comparison = tdq.compare(golden, actual)
+    assert comparison.ok, comparison
+    assert tdq.compare(actual, golden).ok
+    paired = {
+        result.name
+        for result in comparison.results
+        if result.matched_by == "scope, confirmed by value"
+    }
+    assert paired >= {
+        "stem:output",
+        "block.bn:output",
+        "block.relu:output",
+        "block.relu#1:output",
+        "fc:output",
+    }
+    broken = residual()
+    broken.block.bn.bias.data[2] += 1
+    failure = tdq.compare(golden, exported(broken, "wrong")).first_failure
+    assert (failure.name, failure.cause) == ("block.bn:output", "channel")
