@@ -36,6 +36,8 @@ format: $(VENV)/installed
 bench: $(BUILT)
 	$(VENV)/bin/python bench/arrays.py
 	$(VENV)/bin/python bench/models.py
+	$(VENV)/bin/pip install -q -r bench/requirements.txt -c constraints.txt
+	$(VENV)/bin/python bench/tools.py
 
 clean:
 	rm -rf build

@@ -132,12 +132,37 @@ def text() -> Iterator[Race]:
         yield Race("reading that text", partial(tdq.read_text, path), rivals, 2, 2, rounds=3)
 
 
+def metrics() -> Iterator[Race]:
+    golden = floats(1 << 24)
+    actual = golden + floats(1 << 24) / 100
+
+    def with_torch() -> tuple[torch.Tensor, ...]:
+        a, b = torch.from_numpy(golden), torch.from_numpy(actual)
+        error = (a - b).abs()
+        noise, signal = error.square().sum(), a.square().sum()
+        cosine = torch.dot(a, b) / (signal * b.square().sum()).sqrt()
+        return (
+            torch.count_nonzero(error > 0.02),
+            error.max(),
+            error.mean(),
+            noise.sqrt(),
+            cosine,
+            10 * (signal / noise).log10(),
+        )
+
+    ours = partial(tdq.measure_error, golden, actual, atol=0.02)
+    np.testing.assert_allclose(
+        [ours().mismatches, ours().sqnr], [with_torch()[0], with_torch()[-1]], 1e-4
+    )
+    yield Race("error metrics, 16 Mi", ours, {"torch": with_torch}, 8, 20)
+
+
 def main() -> None:
     warnings.filterwarnings("ignore", module="torch|peers|__main__")
     torch.set_num_threads(tdq.num_threads())
     cv2.setNumThreads(tdq.num_threads())
     print(f"{tdq.active_isa()}, {tdq.num_threads()} threads\n\n{Race.HEADER}")
-    for group in (per_tensor, matrices, layouts, images, text):
+    for group in (per_tensor, matrices, layouts, images, text, metrics):
         for race in group():
             if any(part in race.title for part in sys.argv[1:] or [""]):
                 print(race.run(), flush=True)

@@ -25,9 +25,7 @@ def medians(
         for name, job in jobs.items():
             time.sleep(pause)
             first = _time(job, 1, before)
-            repeats = (
-                1 if before else max(1, int(2e-4 / _time(job, 1, None))) if first < 2e-3 else 1
-            )
+            repeats = 1 if before or first > 2e-3 else max(1, int(2e-4 / _time(job, 1, None)))
             deadline = time.perf_counter() + seconds
             turn = [_time(job, repeats, before)]
             while time.perf_counter() < deadline:

@@ -130,6 +130,12 @@ def changed(change):
             {},
             "other model code",
         ),
+        (
+            changed(lambda model: setattr(model, "_how", {"act": torch.relu})),
+            SAMPLES,
+            {},
+            "settings",
+        ),
         (residual(), SAMPLES, {"bits": 8}, "other options"),
         (residual(), SAMPLES[::-1], {}, "other inputs for sample 0"),
         (residual(), SAMPLES[:2], {}, "3 samples, not 2"),
@@ -153,3 +159,20 @@ def test_a_failing_sample_is_named_and_the_others_are_kept(out):
         False,
         ["000000", "000001"],
     )
+
+
+@pytest.mark.parametrize("samples", [[], [torch.ones(1)]])
+def test_bad_samples_do_not_cost_the_old_batch(out, samples):
+    tdq.dump_batch(residual(), out, SAMPLES[:2])
+    before = contents(out.parent)
+    with pytest.raises((ValueError, RuntimeError)):
+        tdq.dump_batch(residual(), out, samples, overwrite=True)
+    assert contents(out.parent) == before
+
+
+def test_autocast_reaches_workers_and_is_never_mixed(out):
+    with torch.autocast("cpu"), ThreadPoolExecutor(1) as executor:
+        batch = tdq.dump_batch(residual(), out, SAMPLES[:1], executor=executor)
+    assert batch.samples[0].activations[":output"].dtype.name == "bfloat16"
+    with pytest.raises(tdq.DumpError, match="autocast"):
+        tdq.dump_batch(residual(), out, SAMPLES)

@@ -2,6 +2,7 @@ import argparse
 import json
 import pathlib
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -192,3 +193,24 @@ def test_a_tensor_larger_than_the_budget_streams(path, out, save):
     assert_same(q.scale, rows.numpy().ravel() / np.float32(127))
     assert (q.data[:, ::2] == 127).all()
     path.unlink()
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_checkpoint_that_was_zipped_again(tmp_path, path, out, method):
+    state = {"a": torch.randn(20), "b": torch.ones(30), "c": torch.randn(5000)}
+    torch.save(state, tmp_path / "first.pt")
+    with (
+        zipfile.ZipFile(tmp_path / "first.pt") as first,
+        zipfile.ZipFile(path, "w", method) as again,
+    ):
+        for name in first.namelist():
+            again.writestr(name, first.read(name))
+    for name, entry in tdq.dump(path, out).weights.items():
+        assert_same(entry.array, state[name].numpy())
+
+
+def test_what_lies_beside_the_weights_is_listed(tmp_path, path, out):
+    torch.save({"model": STATE, "model_ema": STATE, "version": torch.__version__}, path)
+    assert list(tdq.dump(path, out).not_captured) == ["model_ema"]
+    np.savez(tmp_path / "w.npz", w=np.ones(2), classes=["cat"])
+    assert list(tdq.dump(tmp_path / "w.npz", tmp_path / "npz").not_captured) == ["classes"]

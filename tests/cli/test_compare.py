@@ -50,7 +50,8 @@ def test_the_page_in_a_browser(report):
     probe = """<script>onload = () => {
         document.querySelectorAll("th")[8].click();
         const drawn = [...document.images].filter((image) => image.naturalWidth > 0).length;
-        document.body.dataset.seen = [document.title.slice(0, 9), drawn, body.rows[0].cells[0].textContent];
+        const first = body.rows[0].cells[0].textContent;
+        document.body.dataset.seen = [document.title.slice(0, 9), drawn, first];
     }</script>"""
     Path("probe.html").write_text(page + probe)
     flags = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,7 +19,7 @@ from tdq.capture import fingerprint
 from tdq.capture.source import Source
 from tdq.errors import add_note
 from tdq.progress import progress
-from tdq.store.batch import BatchFolder, is_batch
+from tdq.store.batch import BatchFolder, identity_of, is_batch
 from tdq.store.manifest import Batch, Sample
 from tdq.store.options import Policy
 from tdq.store.ownership import sample_folder
@@ -49,36 +50,48 @@ def dump_batch(
     source, policy, overwrite = prepare(model, options)
     root = Path(out).absolute()
     producer = source.producer()
-    marks = {
-        "model code": source.structure(),
-        "weights": fingerprint.of_weights(source),
-        "options": xxhash.xxh3_128_hexdigest(policy.describe().encode()),
-        "framework version or thread count": repr(producer),
-    }
+    total, remaining = operator.length_hint(samples), iter(samples)
+    first = list(itertools.islice(remaining, 1))
+    if not first:
+        raise ValueError("samples is empty, so there is nothing to dump")
+    with source.prepared():
+        marks = {
+            "model code or settings": source.structure(),
+            "weights": fingerprint.of_weights(source),
+            "options": xxhash.xxh3_128_hexdigest(policy.describe().encode()),
+            "framework version, thread count or autocast": repr(producer),
+        }
+
+    def sample_of(index: int, inputs: Any) -> Sample:
+        return Sample(index, identity_of(marks), fingerprint.of_value(inputs))
+
     if overwrite or not is_batch(root):
         with writing(root, policy, overwrite) as writer:
             writer.producer |= producer
             writer.batch = Batch(marks, finished=False)
-            source.give_weights(writer)
+            with source.prepared():
+                source.give_weights(writer)
+            if root.exists():  # the old dump goes only once the new run has shown that it works
+                _SampleJob(source, policy, writer.root, producer)(
+                    (sample_of(0, first[0]), first[0])
+                )
 
     with (
         BatchFolder(root, marks) as batch,
-        progress("samples", operator.length_hint(samples)) as step,
+        progress("samples", total) as step,
     ):
         count = 0
 
         def missing() -> Iterator[tuple[Sample, Any]]:
             nonlocal count
-            for count, inputs in enumerate(samples, 1):
-                sample = Sample(count - 1, batch.identity, fingerprint.of_inputs(inputs))
+            for count, inputs in enumerate(itertools.chain(first, remaining), 1):
+                sample = sample_of(count - 1, inputs)
                 if batch.has(sample):
                     step()
                 else:
                     yield sample, inputs
 
         _run(_SampleJob(source, policy, root, producer), missing(), batch, executor, step)
-        if count == 0:
-            raise ValueError("samples is empty, so there is nothing to dump")
         batch.finish(count)
     return Dump(root, batch.manifest)
 
@@ -99,7 +112,8 @@ class _SampleJob:
             ) as writer:
                 writer.producer |= self.producer
                 writer.sample = sample
-                self.source.run(inputs, writer)
+                with self.source.prepared():
+                    self.source.run(inputs, writer)
                 if not writer.activations:
                     check_patterns(self.policy, is_empty=True)
         except Exception as error:

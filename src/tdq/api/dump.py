@@ -58,7 +58,7 @@ def dump(
     `weights=` and `activations=` take a Scheme instead, or a dict of them by name pattern.
     """
     source, policy, overwrite = prepare(model, options)
-    with _dumping(source, out, policy, overwrite) as writer:
+    with source.prepared(), _dumping(source, out, policy, overwrite) as writer:
         if inputs is not None:
             source.run(inputs, writer)
     return Dump(Path(out), writer.written)
@@ -124,6 +124,12 @@ def _dumping(
         source.give_weights(writer)
         yield writer
         check_patterns(policy, not (writer.weights or writer.activations))
+        for layout in policy.unused_layouts():
+            warnings.warn(
+                f"no tensor was given the layout {layout.axes}, which needs {len(layout.axes)} "
+                "axes",
+                stacklevel=4,
+            )
 
 
 @contextmanager

@@ -150,7 +150,10 @@ def _picked_in(folder: Path) -> list[Path]:
 
 def _read(file: LooseFile, needs_shape: bool) -> Array:
     if file.dtype is None:
-        return read_npy(file.path)
+        array = read_npy(file.path)
+        if file.shape not in (None, array.shape):
+            raise ValueError(f"{file.path} says that its shape is {array.shape}, not {file.shape}")
+        return array
     dtype: np.dtype[Any] = dtype_named(file.dtype.lower())
     contents = _core.map_file(file.path, True)
     if contents[:6].tobytes() == b"\x93NUMPY":

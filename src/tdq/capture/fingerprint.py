@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Mapping
+import functools
+import inspect
+import logging
+import re
+import types
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import xxhash
 
 from tdq.arrays.convert import Array
-from tdq.capture.nesting import is_tensor
+from tdq.arrays.nesting import MAX_DEPTH, is_tensor
 from tdq.capture.source import Source
 from tdq.capture.values import values_of
 from tdq.store.scan import hash_of
@@ -33,26 +37,44 @@ def of_weights(source: Source) -> str:
     return sink.hasher.hexdigest()
 
 
-def of_inputs(inputs: Any) -> str:
-    return xxhash.xxh3_128_hexdigest(repr(_outline(inputs)).encode())
+def of_value(value: Any) -> str:
+    """Of inputs or settings: tensors, numbers, text and code, inside any containers and objects."""
+    return xxhash.xxh3_128_hexdigest(repr(_outline(value, set())).encode())
 
 
 def _summary(values: Array | Integers) -> object:
     if isinstance(values, Integers):
-        return _summary(values.array), _outline(values[1:])
+        return _summary(values.array), _outline(values[1:], set())
     return values.dtype.name, values.shape, hash_of(values)
 
 
-def _outline(value: Any) -> object:
+def _outline(value: Any, ancestors: set[int]) -> object:
     """The value with hashes for its tensors, and without anything that depends on addresses."""
     if is_tensor(value):
         return _summary(values_of(value))
-    if isinstance(value, Mapping):
-        return {str(key): _outline(value[key]) for key in sorted(value, key=str)}
-    if isinstance(value, (tuple, list)):
-        return [_outline(item) for item in value]
     if isinstance(value, (bool, int, float, str, bytes, type(None))):
         return value
-    if hasattr(value, "__dict__") and not callable(value):
-        return type(value).__name__, _outline(vars(value))
-    return pickle.dumps(value)
+    if id(value) in ancestors or len(ancestors) > MAX_DEPTH:
+        return type(value).__name__
+    members = _members(value)
+    if members is None:
+        return getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))
+    inside = ancestors | {id(value)}
+    return [_outline(member, inside) for member in members]
+
+
+def _members(value: Any) -> Iterable[Any] | None:
+    if isinstance(value, Mapping):
+        return sorted(value.items(), key=lambda item: str(item[0]))
+    if isinstance(value, (tuple, list, set, frozenset)):
+        return value if isinstance(value, (tuple, list)) else sorted(value, key=repr)
+    if isinstance(value, types.CodeType):
+        return value.co_code, value.co_names, value.co_consts
+    if isinstance(value, (types.FunctionType, types.MethodType)):
+        return value.__name__, getattr(inspect.unwrap(value), "__code__", None)
+    if isinstance(value, functools.partial):
+        return value.func, value.args, value.keywords
+    is_record = hasattr(value, "__dict__") and not (
+        callable(value) or isinstance(value, (types.ModuleType, logging.Logger))
+    )
+    return (type(value).__name__, vars(value)) if is_record else None

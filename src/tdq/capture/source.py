@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -60,6 +60,10 @@ class Source(ABC):
             )
         self.depth = depth
 
+    def prepared(self) -> AbstractContextManager[object]:
+        """Put the model in the state that tdq runs it in, and afterwards back."""
+        return nullcontext()
+
     def producer(self) -> dict[str, str | int]:
         """What the manifest says of the framework."""
         return {}
@@ -95,6 +99,8 @@ class StateDict(Source):
         self.description = description
 
     def give_weights(self, sink: Sink) -> None:
+        for key in getattr(self._weights, "passed_over", ()):
+            sink.omit(key, "it lies beside the weights: choose it with key=")
         for number, (name, value) in enumerate(named_tensors(self._weights, sink)):
             sink.add(
                 Tensor(name, "weight", partial(values_of, value), name.rpartition(".")[0]), number

@@ -192,4 +192,4 @@ def _has_data(buffer: Any) -> bool:
 def _op_name(code: Any) -> str:
     if code.customCode:
         return str(code.customCode.decode(errors="replace"))
-    return _OP_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN")
+    return str(_OP_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN"))

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from tdq.arrays.convert import Array, as_array
-from tdq.capture.nesting import is_tensor, tensors_in
+from tdq.arrays.nesting import is_tensor, tensors_in
 from tdq.store.tensor import Integers, Sink
 
 

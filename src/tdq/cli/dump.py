@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from contextlib import AbstractContextManager, nullcontext
+import sys
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -126,14 +127,17 @@ def dump(
         raise ValueError("--samples already gives the inputs: leave out --input and --shape")
     if (jobs or scheduler) and (samples is None or (jobs and scheduler)):
         raise ValueError("one of --jobs and --scheduler spreads the --samples of a batch")
-    opened = models.open_model(model, weights, key, trust, not no_strict, seed)
-    if samples is None:
-        made = tdq.dump(opened, out, models.read_inputs(inputs, shapes, seed, opened), **options)
-    else:
-        with _executor(jobs, scheduler) as executor:
-            made = tdq.dump_batch(
-                opened, out, models.read_samples(samples, opened), executor=executor, **options
+    with redirect_stdout(sys.stderr if json else sys.stdout):  # the model's own prints
+        opened = models.open_model(model, weights, key, trust, not no_strict, seed)
+        if samples is None:
+            made = tdq.dump(
+                opened, out, models.read_inputs(inputs, shapes, seed, opened), **options
             )
+        else:
+            with _executor(jobs, scheduler) as executor:
+                made = tdq.dump_batch(
+                    opened, out, models.read_samples(samples, opened), executor=executor, **options
+                )
     reports.summarize(made, out, json)
 
 

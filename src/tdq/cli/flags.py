@@ -23,7 +23,7 @@ NoStrict = Annotated[
 ]
 Inputs = Annotated[
     list[str] | None,
-    Option("--input", metavar="[NAME=]FILE.npy", help="An input. Repeat for more."),
+    Option("--input", metavar="[NAME=]FILE.npy[:DTYPE]", help="An input. Repeat for more."),
 ]
 Shapes = Annotated[
     list[str] | None,

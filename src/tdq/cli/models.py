@@ -7,6 +7,7 @@ import importlib.util
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +34,8 @@ def open_model(
     home, _, factory = text.rpartition(":")
     _find_modules_in(Path.cwd())  # as python -m does; a pickled model needs its classes too
     if home and factory.isidentifier() and not Path(text).exists():
+        if key and not weights:
+            raise ValueError("--key says where the weights are in --weights, which is not given")
         model = _build(home, factory, seed)
     elif text.endswith(".py"):
         raise ValueError(
@@ -50,10 +53,7 @@ def open_model(
 def read_inputs(files: list[str] | None, shapes: list[str] | None, seed: int, model: Any) -> Any:
     """A tuple, a dict if the inputs are named, or None if there are none."""
     rng = np.random.default_rng(seed)
-    given = [
-        (name, _fitted(_read_input(Path(file)), model))
-        for name, file in map(_split_name, files or [])
-    ]
+    given = [(name, _from_file(file, model)) for name, file in map(_split_name, files or [])]
     for place, (name, text) in enumerate(map(_split_name, shapes or [])):
         given.append(
             (name, _random(rng, text, _expected_dtype(model, place if name is None else name)))
@@ -100,6 +100,7 @@ class Samples:
                 arrays = {
                     name: _fitted(member.read(), self._model)
                     for name, member in npz.read(path).items()
+                    if member
                 }
                 is_positional = all(re.fullmatch(r"arr_\d+", name) for name in arrays)
                 yield tuple(arrays.values()) if is_positional else arrays
@@ -143,11 +144,21 @@ def _read_input(path: Path) -> Array:
 
 def _fitted(array: Array, model: Any) -> Array:
     """NumPy makes float64 unasked, and .npy has no bfloat16, so floats take the model's dtype."""
-    return (
-        array.astype(_float_dtype(model))
-        if array.dtype.kind == "f" and hasattr(model, "parameters")
-        else array
-    )
+    if array.dtype.kind != "f" or not hasattr(model, "parameters"):
+        return array
+    fitted = array.astype(_float_dtype(model))
+    if fitted.itemsize < 4 and not np.array_equal(fitted, array, equal_nan=True):
+        warnings.warn(
+            f"an input was rounded to {fitted.dtype}: FILE.npy:float32 keeps it", stacklevel=2
+        )
+    return fitted
+
+
+def _from_file(text: str, model: Any) -> Array:
+    file, _, dtype = text.rpartition(":")
+    if not file or os.path.exists(text):
+        return _fitted(_read_input(Path(text)), model)
+    return _read_input(Path(file)).astype(dtype_named(dtype.lower()))
 
 
 def _random(rng: np.random.Generator, text: str, default: np.dtype[Any]) -> Array:

@@ -53,8 +53,8 @@ def match_files(
         for kind, file in entry.record.files.items():
             stem = file.path.removesuffix(SUFFIXES[kind])
             for other in _RAW_KINDS if entry.record.quantization else _RAW_KINDS[:1]:
-                name = (stem + SUFFIXES[other]).removesuffix(".bin").lower()
-                known[name] = known[name.partition("/")[2]] = (entry, other)
+                key = (stem + SUFFIXES[other]).removesuffix(".bin").lower()
+                known[key] = known[key.partition("/")[2]] = (entry, other)
     mapped = {actual.replace("\\", "/"): name for name, actual in mapping.items()}
     supplied, unmatched = [], []
     for path in paths:

@@ -64,7 +64,10 @@ class Judge:
                 if what == "scale"
                 else f"{found[first] - wanted[first]:+} from"
             )
-        evidence = f"{wrong.size} of {wanted.size} {what}s differ: number {first} is {found[first]!s}, {change} the golden's {wanted[first]!s}."
+        evidence = (
+            f"{wrong.size} of {wanted.size} {what}s differ: number {first} is {found[first]!s}, "
+            f"{change} the golden's {wanted[first]!s}."
+        )
         return self._result(rule, False, cause=what.replace(" ", "_"), evidence=evidence)
 
     def mixed(
@@ -146,7 +149,7 @@ class Judge:
 
 
 def _best_sqnr(floats: Side, meaning: Quantized) -> float:
-    """What quantizing with as many bits loses anyway. A poor scale on the other side is no excuse."""
+    """What quantizing with as many bits loses anyway. The other side's scale has no say."""
     values = floats.logical()
     return measure_error(
         values, quantize(values, dataclasses.replace(meaning.scheme, nonfinite="saturate"))

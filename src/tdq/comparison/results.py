@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from tdq.arrays.convert import Array
 from tdq.arrays.metrics import Error
-from tdq.errors import listed
 
 Cause = Literal[
     "layout",
@@ -110,7 +109,8 @@ class Comparison:
         """The lines that every report leads with."""
         inherited = sum(result.inherited_from is not None for result in self.failures)
         wrong = f"{len(self.failures)} wrong" + (f" ({inherited} inherited)" if inherited else "")
-        counts = f"{len(self.results)} compared, {wrong}, {len(self.missing)} missing, {len(self.unmatched)} unmatched"
+        left = f"{len(self.missing)} missing, {len(self.unmatched)} unmatched"
+        counts = f"{len(self.results)} compared, {wrong}, {left}"
         lines = [f"{'PASS' if self.ok else 'FAIL'}: {counts}"]
         if first := self.first_failure:
             lines.append(
@@ -126,7 +126,7 @@ class Comparison:
         return "\n".join(self.verdict())
 
     def __repr__(self) -> str:
-        return f"<Comparison {self.verdict()[0]}; failing: {listed((r.name for r in self.failures), 3) or 'none'}>"
+        return f"<Comparison {self.verdict()[0]}>"
 
     def save(
         self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Cell:
 
         Past its length, a sequence keeps its state and shows zeros.
         """
-        work = np.float64 if x.dtype == np.float64 else np.float32
+        work: Any = np.float64 if x.dtype == np.float64 else np.float32
         from_input = x.astype(work) @ self.input_weight.astype(work).T + np.asarray(self.bias, work)
         recurrent = self.hidden_weight.astype(work).T
         peep = np.zeros(3, work) if self.peepholes is None else self.peepholes.astype(work)
@@ -71,4 +72,4 @@ def check_agreement(name: str, stepped: Array, fused: Array) -> None:
 
 def _sigmoid(values: Array) -> Array:
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-values))
+        return np.asarray(1 / (1 + np.exp(-values)))

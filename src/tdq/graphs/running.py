@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
 from torch import nn
 
 from tdq.arrays.convert import to_torch
+from tdq.arrays.nesting import tensors_in
+
+_LARGEST_GUARDED_BYTES = 16 << 20  # larger buffers are tables or packed weights, not running state
 
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode and no gradients."""
-    modes = {module: module.training for module in model.modules()}
+    """Eval mode and no gradients. Buffers that a run updates, as observers do, are put back."""
+    modules = list(model.modules())
+    modes = {module: module.training for module in modules if hasattr(module, "training")}
+    buffers = [
+        (module, name, buffer, buffer.detach().clone())
+        for module in modules
+        for name, buffer in module._buffers.items()
+        if _is_guarded(buffer)
+    ]
     try:
         if any(modes.values()):
             with suppress(NotImplementedError):  # an exported module has no modes to switch
@@ -25,7 +36,12 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         with torch.no_grad():
             yield
     finally:
-        if modes[model] and not model.training:
+        for module, name, buffer, saved in buffers:
+            if not torch.equal(buffer, saved):
+                buffer.data = saved
+            if module._buffers[name] is not buffer:
+                module._buffers[name] = buffer
+        if modes.get(model) and not model.training:
             model.train()  # which a model may have given more to do than set flags
         for module, mode in modes.items():
             if module.training != mode:
@@ -33,18 +49,26 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 
 def arguments_for(model: nn.Module, inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """One value, a tuple (positional) or a dict (by name), with copies of its tensors."""
+    """A copy of one value, a tuple (positional) or a dict (by name).
+
+    A tensor that is given twice stays one tensor, since attention takes another path for that.
+    """
     first = next(itertools.chain(model.parameters(), model.buffers()), None)
-
-    def copy(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            return to_torch(value).to(first.device if first is not None else "cpu")
-        if isinstance(value, torch.Tensor):
-            return value.detach().clone()
-        if type(value) in (tuple, list):
-            return type(value)(map(copy, value))
-        return {key: copy(item) for key, item in value.items()} if type(value) is dict else value
-
+    device = first.device if first is not None else "cpu"
+    given = dict(inputs) if isinstance(inputs, Mapping) else inputs
+    copies: dict[int, Any] = {id(module): module for module in model.modules()}
+    for _, value in tensors_in(given):
+        copies[id(value)] = (
+            to_torch(value).to(device) if isinstance(value, np.ndarray) else value.detach().clone()
+        )
+    copied = copy.deepcopy(given, copies)
     if isinstance(inputs, Mapping):
-        return (), copy(dict(inputs))
-    return copy(inputs if type(inputs) is tuple else (inputs,)), {}
+        return (), copied
+    return (copied if type(copied) is tuple else (copied,)), {}
+
+
+def _is_guarded(buffer: torch.Tensor | None) -> TypeGuard[torch.Tensor]:
+    is_plain = (
+        type(buffer) is torch.Tensor and buffer.layout == torch.strided and not buffer.is_meta
+    )
+    return is_plain and buffer is not None and buffer.nbytes <= _LARGEST_GUARDED_BYTES

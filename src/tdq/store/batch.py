@@ -23,7 +23,7 @@ class BatchFolder:
     def __init__(self, root: Path, fingerprint: dict[str, str]) -> None:
         self.root = root
         self.job_path = root / _JOB  # where workers find the model
-        self.identity = xxhash.xxh3_128_hexdigest(msgspec.json.encode(fingerprint, order="sorted"))
+
         try:
             self._lock = FolderLock(root, wait=False)
         except BlockingIOError:
@@ -76,6 +76,10 @@ class BatchFolder:
             recover(leftover.with_name(leftover.name.split(".")[1]))
         for leftover in self.root.glob(".*.tdq-*"):
             leftover.unlink()
+
+
+def identity_of(fingerprint: dict[str, str]) -> str:
+    return xxhash.xxh3_128_hexdigest(msgspec.json.encode(fingerprint, order="sorted"))
 
 
 def is_batch(root: Path) -> bool:

@@ -57,6 +57,7 @@ class Policy:
         self.keep = keep
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
         self.matched: set[str] = set()
+        self._ranks: set[tuple[bool, int]] = set()
         self._resolved: dict[tuple[Scheme, int | None], Scheme] = {}
 
     def describe(self) -> str:
@@ -65,7 +66,7 @@ class Policy:
             {
                 key: value
                 for key, value in vars(self).items()
-                if key not in ("queue_bytes", "matched", "_resolved")
+                if key not in ("queue_bytes", "matched", "_ranks", "_resolved")
             }
         )
 
@@ -77,7 +78,17 @@ class Policy:
         return not self._matching(self._exclude, tensor) and is_included
 
     def layout_for(self, tensor: Tensor, rank: int) -> Layout | None:
+        self._ranks.add((tensor.is_weight, rank))
         return (self._weight_layouts if tensor.is_weight else self._layouts).get(rank)
+
+    def unused_layouts(self) -> list[Layout]:
+        sides = {False: self._layouts, True: self._weight_layouts}
+        return [
+            layout
+            for side in sides
+            for rank, layout in sides[side].items()
+            if (side, rank) not in self._ranks
+        ]
 
     def scheme_for(self, tensor: Tensor, rank: int) -> Scheme | None:
         schemes = self._weights if tensor.is_weight else self._activations
@@ -105,9 +116,9 @@ class Policy:
     def _matching(self, patterns: Iterable[str], tensor: Tensor) -> list[str]:
         if not patterns:
             return []
-        call, found, _ = tensor.name.rpartition(f":{tensor.slot}")
+        call, has_slot, _ = tensor.name.rpartition(f":{tensor.slot}")
         whole_value = (
-            f"{call}:{tensor.role}" if found else tensor.name
+            f"{call}:{tensor.role}" if has_slot else tensor.name
         )  # :output for :output.logits
         labels = (tensor.name, whole_value, tensor.owner, tensor.op)
         found = [p for p in patterns if p in labels or any(map(_compiled(p).match, labels))]

@@ -51,7 +51,7 @@ class Writer:
         self.weights: list[Record] = []
         self.activations: list[Record] = []
         self.omissions: dict[str, str] = {}
-        self._root = root
+        self.root = root
         self._policy = policy
         for folder in ("weights", "activations", _HELD):
             (root / folder).mkdir()
@@ -87,7 +87,7 @@ class Writer:
         if self._failure is not None:  # the model's own code may have caught it
             raise self._failure
         self.flush()
-        shutil.rmtree(self._root / _HELD)
+        shutil.rmtree(self.root / _HELD)
         self.activations.sort(key=lambda record: record.order)
         omissions = [Omission(*omission) for omission in self.omissions.items()]
         contents = Manifest(
@@ -105,7 +105,7 @@ class Writer:
             raise DumpError(
                 "the manifest would pass its limit of 1 GiB: dump fewer tensors at once."
             )
-        _core.write_file(self._root / manifest.FILE_NAME, encoded)
+        _core.write_file(self.root / manifest.FILE_NAME, encoded)
         return contents
 
     def _store(self, tensor: Tensor, stem: str | None) -> _Stored:

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tdq.arrays.nesting import is_tensor
 from tdq.capture.checkpoints import npz, safetensors, shards
-from tdq.capture.nesting import is_tensor
 from tdq.capture.values import Deferred
 from tdq.errors import check_real_file, listed
 from tdq.extras import require
@@ -26,6 +26,12 @@ _USUAL_KEYS = (
     "weights",
     "params",
 )
+
+
+class Chosen(dict[str, Any]):
+    """The weights of a training checkpoint, and the keys beside them that also hold tensors."""
+
+    passed_over: tuple[str, ...] = ()
 
 
 def read_checkpoint(
@@ -78,6 +84,7 @@ def _read_file(path: Path, trust: bool) -> Any:
 
 
 def _find_weights(contents: Any, key: str | None, where: str) -> Any:
+    passed_over: list[str] = []
     if key is not None:
         contents = _follow(contents, key, where)
     while key is None and isinstance(contents, Mapping):
@@ -86,6 +93,11 @@ def _find_weights(contents: Any, key: str | None, where: str) -> Any:
             raise ValueError(f"{where} has weights under {listed(usual)}: choose with key=.")
         if not usual:
             break
+        passed_over += [
+            str(k)
+            for k, v in contents.items()
+            if k != usual[0] and (_is_tensor(v) or _holds_weights(v))
+        ]
         contents = contents[usual[0]]
     if _is_tensor(contents):
         return {key or Path(where).stem: contents}
@@ -98,6 +110,9 @@ def _find_weights(contents: Any, key: str | None, where: str) -> Any:
             else []
         )
         if all(str(rival).endswith("_extra_state") for rival in rivals):
+            if passed_over and isinstance(contents, Mapping):
+                contents = Chosen(contents)
+                contents.passed_over = tuple(passed_over)
             return contents
     keys = (
         f", only {listed(contents, 20)}: choose with key="

@@ -1,6 +1,7 @@
 """NumPy's files: .npy, and .npz archives of them."""
 
 import math
+import re
 import shutil
 import tempfile
 import tokenize
@@ -8,6 +9,7 @@ import zipfile
 import zlib
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +21,20 @@ _READ_WHOLE_BYTES = 64 << 20
 _DAMAGE = (ValueError, EOFError, OverflowError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
 
 
-def read(path: Path) -> dict[str, Deferred]:
+def read(path: Path) -> dict[str, Any]:
+    """A member that holds no numbers stands as an empty string."""
     archive = zipfile.ZipFile(path)
-    return {
-        member.filename.removesuffix(".npy"): Deferred(partial(_member, archive, member))
-        for member in archive.infolist()
-    }
+    members = {}
+    for member in archive.infolist():
+        try:
+            with archive.open(member) as stream:
+                holds_text = re.search(rb"'descr': '.[USO]", stream.read(64))
+        except _DAMAGE as error:
+            raise ValueError(f"{member.filename} in {path} cannot be read: {error}") from None
+        members[member.filename.removesuffix(".npy")] = (
+            "" if holds_text else Deferred(partial(_member, archive, member))
+        )
+    return members
 
 
 def read_npy(path: Path, name: str | None = None) -> Array:

@@ -8,8 +8,10 @@ import datetime
 import pathlib
 import pickle
 import re
+import struct
 import types
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ _REBUILD_ARRAY: Any = np.zeros(0).__reduce__()[0]
 # What training scripts store beside the weights. None of it runs code of the file's choosing.
 _HARMLESS: list[Any] = [
     argparse.Namespace,
+    torch.torch_version.TorchVersion,
     types.SimpleNamespace,
     collections.defaultdict,
     *(dict, list, tuple, int, float, range, slice, frozenset),
@@ -94,20 +97,41 @@ def _load(path: Path, is_zip: bool, trust: bool) -> Any:
 
     if is_zip:
         try:
-            return _as_views(load(map_location="meta"), _core.map_file(path, True))
-        except NotImplementedError:
+            contents = _core.map_file(path, True)
+            return _as_views(load(map_location="meta"), contents, _stored_members(path, contents))
+        except (NotImplementedError, RuntimeError):
             pass  # It holds a model, or tensors that are more than a view of the file.
-    return load(map_location="cpu", mmap=is_zip)
+    return load(map_location="cpu")
 
 
-def _as_views(value: Any, contents: Array) -> Any:
+def _stored_members(path: Path, contents: Array) -> set[tuple[int, int]]:
+    """Where uncompressed data really lies. torch computes it, wrongly for a rezipped file."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        if any(m.filename.endswith("/byteorder") and archive.read(m) != b"little" for m in members):
+            raise NotImplementedError
+    return {
+        (
+            m.header_offset
+            + 30
+            + sum(struct.unpack_from("<2H", contents.data, m.header_offset + 26)),
+            m.file_size,
+        )
+        for m in members
+        if m.compress_type == zipfile.ZIP_STORED and "/data/" in m.filename
+    }
+
+
+def _as_views(value: Any, contents: Array, members: set[tuple[int, int]]) -> Any:
     """Replace tensors without data by views of the file, whose pages tdq can give back."""
     if isinstance(value, torch.Tensor):
         is_plain = value.layout == torch.strided and not (
             value.is_quantized or value.is_nested or value.is_conj() or value.is_neg()
         )
         start = getattr(value.untyped_storage(), "_checkpoint_offset", None) if is_plain else None
-        if start is None:
+        if start is None or (
+            value.numel() and (start, value.untyped_storage().nbytes()) not in members
+        ):
             raise NotImplementedError
         size = value.element_size()
         stored = contents[start : start + value.untyped_storage().nbytes()]
@@ -117,9 +141,9 @@ def _as_views(value: Any, contents: Array) -> Any:
             value.shape, dtype, stored, offset, [step * size for step in value.stride()]
         )
     if isinstance(value, dict):
-        return {key: _as_views(item, contents) for key, item in value.items()}
+        return {key: _as_views(item, contents, members) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_as_views(item, contents) for item in value)
+        return type(value)(_as_views(item, contents, members) for item in value)
     if hasattr(value, "state_dict"):
         raise NotImplementedError
     return value

@@ -47,8 +47,8 @@ class Runner:
         kind = self._types[name]
         if kind.sequence_type.elem_type.tensor_type.elem_type in (0, TensorProto.STRING):
             return None
-        sides = ([helper.make_value_info(side, kind)] for side in "xy")
-        graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "items", *sides)
+        x, y = (helper.make_value_info(side, kind) for side in "xy")
+        graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "items", [x], [y])
         model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 16)])
         return list(self._session(model).run(None, {"x": value})[0])
 

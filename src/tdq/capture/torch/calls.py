@@ -11,8 +11,9 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch._C._functorch import is_functorch_wrapped_tensor
 
-from tdq.capture.nesting import tensors_in
+from tdq.arrays.nesting import tensors_in
 from tdq.capture.values import values_of
 from tdq.store.manifest import Role
 from tdq.store.tensor import Sink, Tensor
@@ -51,6 +52,8 @@ class CallLog:
         """Save the inputs now, since the call may change them. They are numbered when it ends."""
         call = Call(_nth(owner, next(self.counts.setdefault(owner, itertools.count()))), owner, op)
         for path, value in _inputs_in(args, kwargs):
+            if self._is_out_of_reach(call.name, value):
+                continue
             origin = self._origin(value)
             tensor = self._tensor(call.name, owner, op, "input", path, value, origin)
             call.held.append(self.saving(self.sink.hold, tensor))
@@ -98,7 +101,15 @@ class CallLog:
         for name in self._origin(source):
             self._note_origin(alias, name)
 
+    def _is_out_of_reach(self, name: str, value: Any) -> bool:
+        if isinstance(value, torch.Tensor) and is_functorch_wrapped_tensor(value):
+            self.sink.omit(name, "it ran inside torch.vmap or another transform")
+            return True
+        return False
+
     def _add(self, tensor: Tensor, value: Any, number: int) -> None:
+        if self._is_out_of_reach(tensor.name, value):
+            return
         self.saving(self.sink.add, tensor, number)
         self._note_origin(value, tensor.name)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from torch._ops import HigherOrderOperator
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tdq.capture.torch.calls import CallLog
@@ -20,6 +21,8 @@ _DEFINED_RESULTS = {"mkldnn_rnn_layer": 3, "_cudnn_rnn": 3}
 
 
 class OpWatcher(TorchDispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(self, log: CallLog) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._log = log
@@ -37,12 +40,15 @@ class OpWatcher(TorchDispatchMode):
         result = func(*args, **(kwargs or {}))
         if op in _ALIASES:
             log.pass_origin(args[0], result)
-        elif not _UNINITIALIZED.fullmatch(op):
+        elif _UNINITIALIZED.fullmatch(op):
+            if "resize" not in op and not result.is_quantized:
+                result.zero_()  # or views of it would differ from run to run
+        else:
             defined = result[: _DEFINED_RESULTS[op]] if op in _DEFINED_RESULTS else result
             if "batch_norm" in op and isinstance(result, tuple) and result[1].numel() == 0:
                 defined = result[0]  # the batch's statistics are empty outside training
             name = log.add_op(op, sources, defined)
-            if _FUSED.search(op):
+            if _FUSED.search(op) or isinstance(func, HigherOrderOperator):
                 fix = "; open_attention=True shows it" if "attention" in op or "trans" in op else ""
                 log.sink.omit(name, f"it is one fused op, whose inside was not captured{fix}")
         return result

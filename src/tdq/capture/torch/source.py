@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 import torch
@@ -24,17 +24,22 @@ class TorchSource(Source):
             model if isinstance(model, nn.Module) else torch.export.unflatten(model)
         )
         self._given = model
+        self._autocast = _autocast_now()
 
     def producer(self) -> dict[str, str | int]:
         return {
             "torch": str(torch.__version__),
             "threads": torch.get_num_threads(),
             "level": self.depth.level,
+            **self._autocast,
         }
 
     def adopt(self, producer: dict[str, str | int]) -> None:
         if torch.get_num_threads() != producer["threads"]:
             torch.set_num_threads(int(producer["threads"]))
+        self._autocast = {
+            key: value for key, value in producer.items() if key.startswith("autocast")
+        }
         super().adopt(producer)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,13 +53,20 @@ class TorchSource(Source):
             return _restore, (torch.export.load, saved), settings
         return TorchSource, (self._given,), settings
 
+    def prepared(self) -> AbstractContextManager[object]:
+        return evaluating(self._model)
+
     def give_weights(self, sink: Sink) -> None:
         give_weights(self._model, sink)
 
     def run(self, inputs: Any, sink: Sink) -> None:
         structure.check_not_frozen_in_training(self._model)
         args, kwargs = arguments_for(self._model, inputs)
-        with evaluating(self._model), self.watching(sink):
+        with ExitStack() as casts, self.watching(sink):
+            for key, dtype in self._autocast.items():  # it is per thread, and this may be a worker
+                casts.enter_context(
+                    torch.autocast(key.partition(" ")[2], getattr(torch, str(dtype)))
+                )
             self._model(*args, **kwargs)
 
     def watching(self, sink: Sink) -> AbstractContextManager[nn.Module]:
@@ -62,6 +74,14 @@ class TorchSource(Source):
 
     def structure(self) -> str:
         return f"{structure.describe(self._model)} {self.depth}"
+
+
+def _autocast_now() -> dict[str, str | int]:
+    devices = (device for device in ("cpu", "cuda") if torch.is_autocast_enabled(device))
+    return {
+        f"autocast {device}": str(torch.get_autocast_dtype(device)).removeprefix("torch.")
+        for device in devices
+    }
 
 
 def _restore(load: Callable[[io.BytesIO], Any], saved: io.BytesIO) -> TorchSource:

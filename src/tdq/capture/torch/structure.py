@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
-import types
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import nn
 
-_PLAIN = (bool, int, float, str, type(None))
+from tdq.capture import fingerprint
 
 
 def named_modules(
@@ -51,38 +49,42 @@ def check_not_frozen_in_training(model: nn.Module) -> None:
 
 
 def describe(model: nn.Module) -> str:
-    """A hash of the modules' types, settings and code."""
-    hasher = hashlib.sha256()
+    """A hash of the modules' types, attributes and code."""
+    own = {*vars(nn.Module()), "_compiled_call_impl", "_flat_weight_refs"}
+    parts: list[object] = []
     for name, module in named_modules(model):
-        settings = {
-            k: v
-            for k, v in vars(module).items()
-            if _is_plain(v) and k != "training" and k[0] != "_"
-        }
-        hasher.update(repr((name, op_of(module), sorted(settings.items()))).encode())
         if isinstance(module, torch.jit.ScriptModule):
-            hasher.update(
-                re.sub(r"___torch_mangle_\d+\.", "", getattr(module, "code", "")).encode()
-            )
-        elif _is_unflattened(module):
-            hasher.update(str(getattr(module, "graph", "")).encode())
+            details: object = re.sub(r"___torch_mangle_\d+\.", "", getattr(module, "code", ""))
+        elif is_opaque(module) or _is_unflattened(module):
+            details = str(getattr(module, "graph", ""))
         else:
-            hasher.update(repr(_code_of(getattr(module.forward, "__code__", None))).encode())
-    return hasher.hexdigest()[:32]
+            details = (
+                module.forward,
+                {key: value for key, value in vars(module).items() if key not in own},
+            )
+        parts.append((name, op_of(module), details))
+    return fingerprint.of_value(parts)
 
 
-def _is_plain(value: object) -> bool:
-    return (
-        all(map(_is_plain, value))
-        if isinstance(value, (tuple, list))
-        else isinstance(value, _PLAIN)
-    )
-
-
-def _code_of(value: object) -> object:
-    if isinstance(value, types.CodeType):
-        return value.co_code, value.co_names, [_code_of(constant) for constant in value.co_consts]
-    return value if _is_plain(value) else None
+def hidden_tensors(model: nn.Module) -> tuple[dict[str, torch.Tensor], list[str]]:
+    """Weights that `state_dict` lacks, and the graphs whose packed weights cannot be reached."""
+    found: dict[str, torch.Tensor] = {}
+    packed = []
+    for name, module in named_modules(model):
+        prefix = f"{name}." if name else ""
+        found |= {
+            prefix + key: value
+            for key, value in vars(module).items()
+            if isinstance(value, torch.Tensor)
+        }
+        if isinstance(module, torch.jit.ScriptModule) and hasattr(module, "forward"):
+            graph: Any = module.graph
+            constants = (node.output().toIValue() for node in graph.findAllNodes("prim::Constant"))
+            tensors = (value for value in constants if isinstance(value, torch.Tensor))
+            found |= {f"{prefix}constant.{number}": value for number, value in enumerate(tensors)}
+            if "PackedParams" in str(graph):
+                packed.append(f"{prefix}_packed_params")
+    return found, packed
 
 
 def _is_unflattened(module: nn.Module) -> bool:

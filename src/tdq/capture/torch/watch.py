@@ -102,6 +102,7 @@ def _call(
                 result,
             )
     except Exception as error:
+        log.sink.omit(call.name, "it raised an exception, which the model caught")
         if not hasattr(error, "__notes__"):
             shapes = [
                 f"{str(x.dtype).removeprefix('torch.')} {tuple(x.shape)}"

@@ -14,7 +14,7 @@ from torch import nn
 
 from tdq.arrays.convert import to_torch
 from tdq.capture.checkpoints import read_weights
-from tdq.capture.torch.structure import named_modules, op_of
+from tdq.capture.torch.structure import hidden_tensors, named_modules, op_of
 from tdq.capture.values import Deferred, named_tensors, values_of
 from tdq.errors import listed
 from tdq.store.manifest import Role
@@ -22,9 +22,14 @@ from tdq.store.tensor import Sink, Tensor
 
 
 def give_weights(model: nn.Module, sink: Sink) -> None:
-    """All of `state_dict` in its order, then the buffers that it leaves out."""
+    """All of `state_dict` in its order, then the buffers and constants that it leaves out."""
     buffers = dict(model.named_buffers(remove_duplicate=False))
-    state = {**model.state_dict(), **buffers}
+    constants, packed = hidden_tensors(model)
+    for name in packed:
+        sink.omit(name, "TorchScript hides packed weights: dump the model before it is scripted")
+    state = model.state_dict()
+    buffers |= {name: value for name, value in constants.items() if name not in state}
+    state = {**state, **buffers}
     buffer_names = {name.replace("_orig_mod.", "") for name in buffers}
     modules = dict(named_modules(model, remove_duplicate=False))
     for number, (name, value) in enumerate(named_tensors(state, sink)):

@@ -57,9 +57,10 @@ class Case:
         wide = np.result_type(
             np.float32, *(np.float32 if x.dtype.kind == "V" else x.dtype for x in (wanted, found))
         )
-        return np.isclose(
+        close = np.isclose(
             found.astype(wide), wanted.astype(wide), self.rtol, self.atol, equal_nan=True
         )
+        return np.asarray(close)
 
     def matches(self, found: Array, wanted: Array | None = None) -> bool:
         golden = self.wanted if wanted is None else wanted
@@ -92,10 +93,11 @@ class Case:
             self.actual.layout
         )
         unit, size = ("bytes", 1) if self.actual.is_raw else ("values", self.actual.dtype.itemsize)
-        return f"It holds {self.actual.contents.size // size} {unit}, but {self.actual.dtype} {self.golden.shape} needs {needed // size}."
+        held, kind = self.actual.contents.size // size, f"{self.actual.dtype} {self.golden.shape}"
+        return f"It holds {held} {unit}, but {kind} needs {needed // size}."
 
     def is_beyond_chance(self, share: float, ways: float = 1) -> bool:
         """Whether scattered errors would hardly all fall in one of `ways` regions of this share."""
-        return 0 < share < 1 and np.count_nonzero(self.wrong) * math.log(share) + math.log(
+        return 0 < share < 1 and int(np.count_nonzero(self.wrong)) * math.log(share) + math.log(
             ways
         ) < math.log(1e-4)

@@ -61,14 +61,12 @@ def unwritten_tail(case: Case) -> Finding | None:
 
 def channels_or_border(case: Case) -> Finding | None:
     """The tensor's own channel axis goes first, and other axes only if the errors are no border."""
-    first, *others = _channel_axes(case) or [None]
-    findings = (_channels(case, first), _border(case), *(_channels(case, axis) for axis in others))
+    findings = [_channels(case, axis) for axis in _channel_axes(case)]
+    findings.insert(1, _border(case))
     return next(filter(None, findings), None)
 
 
-def _channels(case: Case, axis: int | None) -> Finding | None:
-    if axis is None:
-        return None
+def _channels(case: Case, axis: int) -> Finding | None:
     extent, bad = case.wanted.shape[axis], _indices_with_errors(case, axis)
     ways = min(math.comb(extent, len(bad)), 10**300)
     if not case.is_beyond_chance(len(bad) / extent, ways) or not _is_mostly_wrong(case, axis, bad):
@@ -85,7 +83,7 @@ def _border(case: Case) -> Finding | None:
         return None
     height, width = case.axes.index("H"), case.axes.index("W")
     plane = np.moveaxis(case.wrong, (height, width), (0, 1))
-    plane = plane.reshape(*plane.shape[:2], -1).any(axis=2)
+    plane = np.asarray(plane.reshape(*plane.shape[:2], -1).any(axis=2))
     for depth in range(1, _WIDEST_BORDER + 1):
         inside = plane[depth:-depth, depth:-depth]
         if not inside.size or inside.any():
