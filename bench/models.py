@@ -47,7 +47,7 @@ def main() -> None:
         rivals = {"hooks and NumPy": partial(peers.hooks_and_numpy, model, x, out)}
         print(
             Race(
-                "ResNet-50, weights and modules, float and int8", ours, rivals, 3, 5, clear, 9
+                "ResNet-50, weights and modules, float and int8", ours, rivals, 3, 5, clear, 15
             ).run()
         )
 

@@ -117,10 +117,11 @@ def hooks_and_numpy(model: torch.nn.Module, x: torch.Tensor, out: Path) -> None:
     calls = []
 
     def hook(module: torch.nn.Module, inputs: tuple[object, ...], output: object) -> None:
+        label = "".join(str(module).split())[:200]
         slots = {f"input-{i}": value for i, value in enumerate(inputs)} | {"output": output}
         for slot, value in slots.items():
             if isinstance(value, torch.Tensor):
-                save(out / f"activations/{len(calls)}-{type(module).__name__}-{slot}.bin", value)
+                save(out / f"activations/{len(calls)}-{label}-{slot}.bin", value)
         calls.append(module)
 
     handles = [module.register_forward_hook(hook) for module in model.modules()]

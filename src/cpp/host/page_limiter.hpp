@@ -13,8 +13,12 @@ namespace tdq::detail {
 // goes on. So a kernel streams from one mapped file to another in bounded memory, in any layout.
 class PageLimiter final : public Executor {
  public:
+  // Set on a thread while it dumps: the other cores then have the model and the files to do.
+  static inline thread_local bool is_writing = false;
+
   void run(Index count, Callback<Index> task, Direction direction) override {
-    default_executor().run(count, task, direction);
+    (count < kTasksWorthSharing && is_writing ? serial_executor() : default_executor())
+        .run(count, task, direction);
   }
 
   void advance(Index elements) override {
@@ -38,6 +42,7 @@ class PageLimiter final : public Executor {
   }
 
  private:
+  static constexpr Index kTasksWorthSharing = 64;
   // At most 128 MiB of float64 in, and half as much out.
   static constexpr Index kElementsBetweenReleases = Index{1} << 24;
 

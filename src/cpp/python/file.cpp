@@ -35,7 +35,9 @@ py::array array_over(std::unique_ptr<MappedFile> file, bool streamed) {
 class ArrayQueue {
  public:
   explicit ArrayQueue(std::size_t capacity)
-      : queue_(std::make_unique<detail::WriteQueue>(capacity)) {}
+      : queue_(std::make_unique<detail::WriteQueue>(capacity)) {
+    detail::PageLimiter::is_writing = true;
+  }
 
   void write(const py::handle& path, const py::array& array) {
     const ConstBuffer contents = bytes_of(array);
@@ -58,6 +60,7 @@ class ArrayQueue {
   std::size_t pending_bytes() const { return queue_ ? queue_->pending_bytes() : 0; }
 
   void close() {
+    detail::PageLimiter::is_writing = false;
     queue_.reset();
     held_.clear();
   }

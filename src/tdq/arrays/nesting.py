@@ -15,16 +15,23 @@ from tdq.arrays.convert import is_numeric
 
 MAX_DEPTH = 64
 
+_tensor_types: set[type] = set()  # remembered, since isinstance is slow for torch.Tensor
+
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
 def is_tensor(value: Any) -> bool:
+    if type(value) in _tensor_types:
+        return True
     if isinstance(value, np.ndarray):
         return is_numeric(
             value.dtype.newbyteorder("=") if not value.dtype.isnative else value.dtype
         )
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    if torch is None or not isinstance(value, torch.Tensor):
+        return False
+    _tensor_types.add(type(value))
+    return True
 
 
 def tensors_in(value: Any, *also: type) -> list[tuple[str, Any]]:

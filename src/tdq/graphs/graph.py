@@ -82,8 +82,9 @@ class Graph:
         nodes: Sequence[int],
         inputs: Sequence[ValueInfoProto],
         outputs: Sequence[ValueInfoProto],
+        lent: Collection[str] = (),
     ) -> ModelProto:
-        """A model of these nodes, with the weights that they read."""
+        """A model of these nodes, with the weights that they read. Those `lent` have no values."""
         model = ModelProto(
             ir_version=max(self.model.ir_version, 4),
             opset_import=self.model.opset_import,
@@ -96,7 +97,16 @@ class Graph:
         graph.output.extend(outputs)
         given = {value.name for value in inputs}
         for name in dict.fromkeys([*self.free_names(nodes), *(value.name for value in outputs)]):
-            if name in self.weights and name not in given:
+            if name in lent:
+                weight = self.weights[name]
+                stub = graph.initializer.add(
+                    name=name,
+                    dims=weight.dims,
+                    data_type=weight.data_type,
+                    data_location=onnx.TensorProto.EXTERNAL,
+                )
+                stub.external_data.add(key="location", value="lent")
+            elif name in self.weights and name not in given:
                 graph.initializer.add().CopyFrom(self.weights[name])
             elif name in self.sparse:
                 graph.sparse_initializer.append(self.sparse[name])

@@ -135,6 +135,8 @@ class Encoder:
         return self._finish_scales(scheme, scale, zero_point)
 
     def _reserve_scales(self, kind: Kind, shape: tuple[int, ...], dtype: type[np.generic]) -> Array:
+        if not shape:
+            return np.empty((), dtype)
         return (
             self._files.reserve(self._path(kind), 4 * math.prod(shape)).view(dtype).reshape(shape)
         )

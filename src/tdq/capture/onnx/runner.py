@@ -18,6 +18,9 @@ from tdq.graphs.graph import Graph, shape_of
 # An array, or whatever else ONNX Runtime made: sequences, maps and strings stay in its hands.
 Value = Any
 
+_LENT_ELEMENTS = 1 << 14
+_LENT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT8, TensorProto.UINT8)
+
 
 class Runner:
     def __init__(self, graph: Graph, threads: int, budget: int) -> None:
@@ -93,8 +96,11 @@ class Runner:
         try:
             if self._last[0] != (nodes, inputs):
                 self._last = (None, None)
-                model = graph.part(nodes, inputs, [ValueInfoProto(name=name) for name in outputs])
-                self._last = ((nodes, inputs), self._session(model))
+                lent = self._large_weights(nodes)
+                model = graph.part(
+                    nodes, inputs, [ValueInfoProto(name=name) for name in outputs], lent
+                )
+                self._last = ((nodes, inputs), self._session(model, lent))
             session = self._last[1]
             results = session.run_with_ort_values(
                 outputs, {name: _to_ort(value) for name, value in feed.items()}
@@ -108,8 +114,22 @@ class Runner:
             if not isinstance(value, np.ndarray):
                 self._types[output.name] = _parse_type(output.type)
 
-    def _session(self, model: Any) -> Any:
+    def _large_weights(self, nodes: list[int]) -> dict[str, Any]:
+        """Handed over as they are, which is much faster than through a serialized model."""
+        weights = (self._graph.weights.get(name) for name in self._graph.free_names(nodes))
+        return {
+            weight.name: _to_ort(numpy_helper.to_array(weight))
+            for weight in weights
+            if weight
+            and weight.data_type in _LENT_TYPES
+            and not weight.external_data
+            and math.prod(weight.dims) >= _LENT_ELEMENTS
+        }
+
+    def _session(self, model: Any, lent: Mapping[str, Any] | None = None) -> Any:
         options = ort.SessionOptions()
+        if lent:
+            options.add_external_initializers(list(lent), list(lent.values()))
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = self._threads
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False

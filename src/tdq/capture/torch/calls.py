@@ -46,7 +46,7 @@ class CallLog:
         self._numbers = itertools.count()
         self._origins: dict[int, tuple[weakref.ref[Any], str, int | None]] = {}
         for name, weight in weights:
-            self._note_origin(weight, name.replace("_orig_mod.", ""))
+            self._note_origin(weight, name)
 
     def enter(self, owner: str, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         """Save the inputs now, since the call may change them. They are numbered when it ends."""
@@ -102,7 +102,7 @@ class CallLog:
             self._note_origin(alias, name)
 
     def _is_out_of_reach(self, name: str, value: Any) -> bool:
-        if isinstance(value, torch.Tensor) and is_functorch_wrapped_tensor(value):
+        if type(value) is torch.Tensor and is_functorch_wrapped_tensor(value):
             self.sink.omit(name, "it ran inside torch.vmap or another transform")
             return True
         return False

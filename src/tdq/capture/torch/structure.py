@@ -66,16 +66,16 @@ def describe(model: nn.Module) -> str:
     return fingerprint.of_value(parts)
 
 
-def hidden_tensors(model: nn.Module) -> tuple[dict[str, torch.Tensor], list[str]]:
+def hidden_tensors(modules: dict[str, nn.Module]) -> tuple[dict[str, torch.Tensor], list[str]]:
     """Weights that `state_dict` lacks, and the graphs whose packed weights cannot be reached."""
     found: dict[str, torch.Tensor] = {}
     packed = []
-    for name, module in named_modules(model):
+    for name, module in modules.items():
         prefix = f"{name}." if name else ""
         found |= {
             prefix + key: value
             for key, value in vars(module).items()
-            if isinstance(value, torch.Tensor)
+            if type(value) is torch.Tensor
         }
         if isinstance(module, torch.jit.ScriptModule) and hasattr(module, "forward"):
             graph: Any = module.graph

@@ -28,8 +28,14 @@ _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 
 @contextmanager
 def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
-    log = CallLog(sink, [*model.named_parameters(), *model.named_buffers()])
     modules = list(named_modules(model))
+    weights = (
+        (f"{name}.{key}".removeprefix("."), weight)
+        for name, module in modules
+        for key, weight in (*module._parameters.items(), *module._buffers.items())
+        if weight is not None
+    )
+    log = CallLog(sink, weights)
     with ExitStack() as undo:
         if "torch._dynamo" in sys.modules:  # or else nothing is compiled
             undo.enter_context(torch.compiler.set_stance("force_eager"))

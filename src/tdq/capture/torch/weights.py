@@ -24,14 +24,15 @@ from tdq.store.tensor import Sink, Tensor
 def give_weights(model: nn.Module, sink: Sink) -> None:
     """All of `state_dict` in its order, then the buffers and constants that it leaves out."""
     buffers = dict(model.named_buffers(remove_duplicate=False))
-    constants, packed = hidden_tensors(model)
+    modules = dict(named_modules(model, remove_duplicate=False))
+    constants, packed = hidden_tensors(modules)
     for name in packed:
         sink.omit(name, "TorchScript hides packed weights: dump the model before it is scripted")
     state = model.state_dict()
     buffers |= {name: value for name, value in constants.items() if name not in state}
     state = {**state, **buffers}
     buffer_names = {name.replace("_orig_mod.", "") for name in buffers}
-    modules = dict(named_modules(model, remove_duplicate=False))
+
     for number, (name, value) in enumerate(named_tensors(state, sink)):
         owner, _, attribute = name.rpartition(".")
         while owner and (owner not in modules or "parametrizations" in owner.split(".")):
@@ -118,5 +119,6 @@ def _output_axis(module: nn.Module, attribute: str) -> int:
     """-1 for what is not known to be multiplied as a weight, such as a table of positions."""
     if "weight" not in attribute:
         return -1
-    kinds = (op_of(module), *(kind.__name__ for kind in type(module).__mro__))
-    return 1 if any("ConvTranspose" in kind or kind == "Conv1D" for kind in kinds) else 0
+    op = op_of(module)
+    is_transposed = isinstance(module, nn.modules.conv._ConvTransposeNd) or "ConvTranspose" in op
+    return 1 if is_transposed or op == "Conv1D" else 0
