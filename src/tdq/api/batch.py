@@ -114,7 +114,7 @@ class _SampleJob:
                 writer.sample = sample
                 with self.source.prepared():
                     self.source.run(inputs, writer)
-                if not writer.activations:
+                if not writer.counts["activations"]:
                     check_patterns(self.policy, is_empty=True)
         except Exception as error:
             add_note(

@@ -61,7 +61,7 @@ def dump(
     with source.prepared(), _dumping(source, out, policy, overwrite) as writer:
         if inputs is not None:
             source.run(inputs, writer)
-    return Dump(Path(out), writer.written)
+    return Dump(Path(out))
 
 
 @contextmanager
@@ -123,7 +123,7 @@ def _dumping(
         writer.producer |= source.producer()
         source.give_weights(writer)
         yield writer
-        check_patterns(policy, not (writer.weights or writer.activations))
+        check_patterns(policy, not any(writer.counts.values()))
         for layout in policy.unused_layouts():
             warnings.warn(
                 f"no tensor was given the layout {layout.axes}, which needs {len(layout.axes)} "

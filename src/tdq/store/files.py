@@ -64,7 +64,7 @@ class Files:
     ) -> File:
         """Have `produce` write a file of unknown size, piece by piece."""
         hasher = xxhash.xxh3_128()
-        with _naming(self._root + path), open(self._root + path, "xb", opener=_read_only) as file:
+        with naming(self._root + path), open(self._root + path, "xb", opener=read_only) as file:
 
             def write(piece: memoryview) -> None:
                 hasher.update(piece)
@@ -92,15 +92,15 @@ class Files:
         return file
 
 
-def _read_only(path: str, flags: int) -> int:
+def read_only(path: str, flags: int) -> int:
     return os.open(path, flags, 0o444)
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def naming(path: str | Path) -> Iterator[None]:
     """A failed write does not say which file it was."""
     try:
         yield
     except OSError as error:
-        error.filename = error.filename or path
+        error.filename = error.filename or str(path)
         raise

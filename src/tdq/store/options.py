@@ -74,6 +74,8 @@ class Policy:
         return {*(self._include or ()), *self._exclude, *self._weights, *self._activations} - {"*"}
 
     def wants(self, tensor: Tensor) -> bool:
+        if self._include is None and not self._exclude:
+            return True
         is_included = self._include is None or bool(self._matching(self._include, tensor))
         return not self._matching(self._exclude, tensor) and is_included
 

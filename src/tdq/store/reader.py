@@ -44,12 +44,28 @@ class Entries(Mapping[str, Entry]):
 class Dump:
     """A dump on disk. A batch has `samples`, each a dump with the batch's weights."""
 
-    def __init__(self, path: Path, contents: Manifest, weights: Entries | None = None) -> None:
+    def __init__(
+        self, path: Path, contents: Manifest | None = None, weights: Entries | None = None
+    ) -> None:
         self.path = path.absolute()
-        self.manifest = contents
-        self.weights = Entries(self.path, contents.weights) if weights is None else weights
-        self.activations = Entries(self.path, contents.activations)
-        self.not_captured = {omission.name: omission.reason for omission in contents.not_captured}
+        self._contents = contents
+        self._weights = weights
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return self._contents or manifest.read(self.path)
+
+    @cached_property
+    def weights(self) -> Entries:
+        return Entries(self.path, self.manifest.weights) if self._weights is None else self._weights
+
+    @cached_property
+    def activations(self) -> Entries:
+        return Entries(self.path, self.manifest.activations)
+
+    @cached_property
+    def not_captured(self) -> dict[str, str]:
+        return {omission.name: omission.reason for omission in self.manifest.not_captured}
 
     @property
     def finished(self) -> bool:

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tdq
-from tdq import _core
 from tdq.arrays.convert import is_kernel_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
-from tdq.errors import DumpError, add_note
+from tdq.errors import add_note
 from tdq.store import manifest, scan
 from tdq.store.encoder import Encoded, Encoder
 from tdq.store.files import Files
+from tdq.store.ledger import Ledger
 from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Sample
 from tdq.store.names import stem_of
 from tdq.store.options import Policy
@@ -41,36 +41,42 @@ class _Stored(NamedTuple):
 class Writer:
     """A `Sink` that fills a folder."""
 
-    written: Manifest  # once it is finished
-
     def __init__(self, root: Path, policy: Policy) -> None:
         self.producer: dict[str, str | int] = {"tdq": tdq.__version__}
         self.step: Callable[[], None] = lambda: None  # called after each tensor
         self.batch: Batch | None = None
         self.sample: Sample | None = None
-        self.weights: list[Record] = []
-        self.activations: list[Record] = []
+        self.counts = {"weights": 0, "activations": 0}
         self.omissions: dict[str, str] = {}
         self.root = root
         self._policy = policy
+
         for folder in ("weights", "activations", _HELD):
             (root / folder).mkdir()
         self._files = Files(root, policy.queue_bytes)
         self._encoded: dict[tuple[object, ...], Encoded] = {}
+        self._ledger = Ledger(root / _HELD)
+
+        self._open_holds = 0
         self._count = 0
         self._lock = threading.RLock()
         self._failure: BaseException | None = None
 
     def add(self, tensor: Tensor, number: int) -> None:
         if self._policy.wants(tensor):
-            stem = stem_of(tensor, number)
-            self._record(tensor, self._store(tensor, stem), stem)
+            self._record(tensor, self._store(tensor, number), number)
 
     def hold(self, tensor: Tensor) -> Callable[[int], None]:
         if not self._policy.wants(tensor):
             return lambda number: None
         stored = self._store(tensor, None)
-        return lambda number: self._record(tensor, stored, stem_of(tensor, number))
+        self._open_holds += 1
+
+        def release(number: int) -> None:
+            self._open_holds -= 1
+            self._record(tensor, stored, number)
+
+        return release
 
     def omit(self, name: str, reason: str) -> None:
         self.omissions.setdefault(name, reason)
@@ -82,42 +88,37 @@ class Writer:
     def close(self) -> None:
         with self._lock:
             self._files.close()
+            self._ledger.close()
 
-    def finish(self) -> Manifest:
+    def finish(self) -> None:
         if self._failure is not None:  # the model's own code may have caught it
             raise self._failure
-        self.flush()
-        shutil.rmtree(self.root / _HELD)
-        self.activations.sort(key=lambda record: record.order)
+
         omissions = [Omission(*omission) for omission in self.omissions.items()]
-        contents = Manifest(
+        frame = Manifest(
             manifest.FORMAT,
             manifest.VERSION,
             self.producer,
-            self.weights,
-            self.activations,
+            [],
+            [],
             omissions,
             self.batch,
             self.sample,
         )
-        encoded = np.frombuffer(manifest.encode(contents), np.uint8)
-        if encoded.size > manifest.MAX_BYTES:
-            raise DumpError(
-                "the manifest would pass its limit of 1 GiB: dump fewer tensors at once."
-            )
-        _core.write_file(self.root / manifest.FILE_NAME, encoded)
-        return contents
+        self._ledger.write(frame, self.root / manifest.FILE_NAME)
+        self.flush()
+        shutil.rmtree(self.root / _HELD)
 
-    def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
+    def _store(self, tensor: Tensor, number: int | None) -> _Stored:
         with self._lock:
             try:
-                return self._encode(tensor, stem or f"{_HELD}/{self._count}")
+                return self._encode(tensor, number)
             except BaseException as error:
                 add_note(error, f"This happened while dumping {tensor.name}.")
                 self._failure = error
                 raise
 
-    def _encode(self, tensor: Tensor, stem: str) -> _Stored:
+    def _encode(self, tensor: Tensor, number: int | None) -> _Stored:
         values = tensor.read()
         born = values if isinstance(values, Integers) else None
         array = values.array if isinstance(values, Integers) else values
@@ -139,6 +140,7 @@ class Writer:
         )  # the policy keeps its schemes alive
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
+            stem = f"{_HELD}/{self._count}" if number is None else stem_of(tensor, number)
             encoder = Encoder(self._files, self._policy, stem, array, layout)
             encoded = encoder.encode(born or scheme, digest, not tensor.is_weight)
             if digest is not None and born is None:
@@ -146,8 +148,9 @@ class Writer:
         self._count += 1
         return _Stored(encoded, dtype_name, array.shape, self._count - 1)
 
-    def _record(self, tensor: Tensor, stored: _Stored, stem: str) -> None:
-        encoded = stored.encoded
+    def _record(self, tensor: Tensor, stored: _Stored, number: int) -> None:
+        encoded, dtype, shape, order = stored
+        stem, group = stem_of(tensor, number), "weights" if tensor.is_weight else "activations"
         with self._lock:
             files = {
                 kind: file
@@ -158,9 +161,9 @@ class Writer:
             record = Record(
                 tensor.name,
                 tensor.role,
-                stored.order,
-                stored.dtype,
-                stored.shape,
+                order,
+                dtype,
+                shape,
                 encoded.hash,
                 encoded.statistics,
                 files,
@@ -170,7 +173,10 @@ class Writer:
                 tensor.is_final,
                 tensor.module,
             )
-            (self.weights if tensor.is_weight else self.activations).append(record)
+            self.counts[group] += 1
+            self._ledger.add(record, group)
+            if not self._open_holds:
+                self._ledger.settle()
             self.step()
 
 
@@ -181,7 +187,7 @@ def writing(out: str | os.PathLike[str], policy: Policy, overwrite: bool) -> Ite
         writer = Writer(root, policy)
         try:
             yield writer
-            writer.written = writer.finish()
+            writer.finish()
         finally:
             writer.close()
 

@@ -68,7 +68,7 @@ def errors_of(golden: Array, actual: Array, axes: str) -> str:
     bars.stairs(peaks, np.arange(peaks.size + 1) - 0.5, fill=True, color=_COLOURS["FAIL"])
     bars.set(title="largest error by channel", xlabel=axes[channel])
     for ruler in (heat.xaxis, heat.yaxis, bars.xaxis):
-        ruler.set_major_locator(MaxNLocator(5, integer=True))
+        ruler.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
 
     histogram.hist(signed.ravel(), bins=61, log=True, color="#455a64")
     histogram.set(title="actual minus golden")
