@@ -144,13 +144,19 @@ def test_scales_and_text_in_subfolders(tmp_path, golden):
     assert tdq.compare(golden, folder.parent).first_failure.cause == "scale"
 
 
-def test_names_are_never_guessed_but_can_be_mapped(tmp_path, out):
+@pytest.mark.parametrize(
+    "table",
+    [
+        "conv1,conv1_out",
+        "\ufeffGolden, Actual\r\n\r\n conv1 , conv1_out\r\n,\r\n",
+        "note;actual;golden\nok;conv1_out;conv1",
+    ],
+)
+def test_names_are_never_guessed_but_can_be_mapped(tmp_path, out, table):
     golden = tdq.dump({"conv1": np.ones(3)}, out)
     actual = tdq.dump({"conv10_out": np.ones(3), "conv1_out": np.zeros(3)}, tmp_path / "b")
     assert tdq.compare(golden, actual).results == []
-    (tmp_path / "map.csv").write_bytes(
-        b"\xef\xbb\xbfGolden, Actual\r\n\r\n conv1 , conv1_out\r\n,\r\n"
-    )
+    (tmp_path / "map.csv").write_bytes(table.encode())
     (result,) = tdq.compare(golden, actual, mapping=tmp_path / "map.csv").results
     assert (result.actual, result.matched_by, result.ok) == ("conv1_out", "mapping", False)
 

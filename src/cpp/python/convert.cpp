@@ -105,7 +105,7 @@ py::array new_array(const py::dtype& dtype, const Shape& shape) {
 
 py::array result_array(const py::object& out, const py::dtype& dtype, const Shape& shape) {
   if (out.is_none()) return new_array(dtype, shape);
-  const auto array = out.cast<py::array>();
+  auto array = out.cast<py::array>();
   if (!array.writeable() || (array.flags() & py::array::c_style) == 0) {
     throw py::value_error("out must be writable and C-contiguous");
   }

@@ -74,6 +74,7 @@ def _identity(entry: Entry) -> object:
         record.dtype,
         record.shape,
         entry.layout,
+        record.quantization,
         tuple(os.stat(path).st_ino if path and path.exists() else path for path in paths),
     )
 

@@ -24,19 +24,30 @@ def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> d
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"{path} is larger than 64 MiB, the limit for a mapping.")
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = list(csv.reader(file, skipinitialspace=True))
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        first = next((line for line in lines if line.strip()), "")
+        delimiter = max(",;\t", key=first.count)
+        rows = [
+            [cell.strip() for cell in row]
+            for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        ]
     except (UnicodeDecodeError, csv.Error) as error:
         raise ValueError(f"{path} must be CSV in UTF-8: {error}") from None
     pairs: dict[str, str] = {}
+    columns = None
     for number, row in enumerate(rows, 1):
-        cells = [cell.strip() for cell in row if cell.strip()]
-        if not cells or [cell.lower() for cell in cells] == ["golden", "actual"]:
+        titles = [cell.lower() for cell in row]
+        if {"golden", "actual"} <= set(titles):
+            columns = (titles.index("golden"), titles.index("actual"))
+            continue
+        chosen = row if columns is None else [row[i] for i in columns if i < len(row)]
+        cells = [cell for cell in chosen if cell]
+        if not cells:
             continue
         if len(cells) != 2:
             raise ValueError(
-                f"{path}: row {number} is {','.join(row)[:80]!r}, but must be a golden name, a "
-                "comma and an actual name"
+                f"{path}: row {number} is {delimiter.join(row)[:80]!r}, but must be a golden name "
+                "and an actual name"
             )
         if pairs.setdefault(cells[0], cells[1]) != cells[1]:
             raise ValueError(f"{path}: row {number} pairs {cells[0]} a second time")
