@@ -276,3 +276,9 @@ def test_closed_formats_point_to_onnx(tmp_path, out, name):
     (tmp_path / name).write_bytes(b"\x01\x02 opaque")
     with pytest.raises(ValueError, match=f"{name}.*ONNX"):
         tdq.dump(tmp_path / name, out)
+
+
+def test_float16_is_rounded_after_every_node(tmp_path, out):
+    text = "g (float16[1] x, float16[1] d) => (float16[1] y) { a = Add(x, d) y = Sub(a, x) }"
+    dump = tdq.dump(save(tmp_path, text), out, (np.float16([1000]), np.float16([0.2])))
+    assert_holds(dump, {"a": np.float16([1000]), "y": np.float16([0])})

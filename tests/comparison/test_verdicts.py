@@ -85,6 +85,7 @@ def test_twice_the_golden_fails_although_its_int8_bytes_are_equal(tmp_path, out,
 @pytest.mark.parametrize(
     ("wanted", "found", "ok"),
     [
+        (np.float32([-1e9, 1]), np.float32([-1e9, 0]), False),
         (np.int32([200000]), np.int32([200001]), False),
         (np.int64([2**62]), np.int64([2**62 + 1]), False),
         (np.float32([np.nan, np.inf, 1]), np.float32([np.nan, np.inf, 1 + 1e-6]), True),
@@ -224,3 +225,33 @@ def test_torch_against_its_export(tmp_path, golden, dynamo):
     broken.block.bn.bias.data[2] += 1
     failure = tdq.compare(golden, exported(broken, "wrong")).first_failure
     assert (failure.name, failure.cause) == ("block.bn:output", "channel")
+
+
+def test_neither_a_scale_nor_an_equal_input_stands_for_the_output(tmp_path, out):
+    entries = tdq.dump(nn.ReLU(), out, torch.ones(3), bits=8).activations
+    (tmp_path / "board").mkdir()
+    shutil.copy(entries[":output"].path_of("scale"), tmp_path / "board")
+    assert "Nothing was compared" in str(tdq.compare(out, tmp_path / "board"))
+    shutil.copy(entries[":input.0"].path, tmp_path / "board")
+    assert "outputs are missing" in str(tdq.compare(out, tmp_path / "board"))
+
+
+def test_equal_bytes_of_another_dtype_fail_by_statistics_too(tmp_path, out):
+    golden = dump_of(out, np.uint8([200]), keep="statistics")
+    assert tdq.compare(golden, dump_of(tmp_path / "a", np.uint8([200]))).ok
+    assert not tdq.compare(golden, dump_of(tmp_path / "b", np.int8([-56]))).ok
+
+
+def test_no_row_of_a_mapping_is_dropped(golden, board):
+    file = golden.activations[":output"].quantized_path.name
+    assert not tdq.compare(golden, board, mapping={"drop:output": file, ":output": file}).ok
+    with pytest.raises(ValueError, match=r"names typo\.bin"):
+        tdq.compare(golden, board, mapping={"stem:output": "typo.bin"})
+
+
+def test_a_buffer_of_filler_was_never_written(tmp_path, golden):
+    path = tmp_path / golden.activations["stem:output"].path.name
+    path.write_bytes(b"\x60" * golden.activations["stem:output"].array.nbytes)
+    comparison = tdq.compare(golden, path)
+    comparison.save(tmp_path / "report.html")
+    assert comparison.first_failure.cause == "truncated"

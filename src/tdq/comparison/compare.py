@@ -98,12 +98,12 @@ def _single(dump: Dump) -> Dump:
 
 
 def _gathered(results: Iterable[Result], count: int) -> dict[str, Result]:
-    """One result a tensor: the first of its files that fails, or else the first with figures."""
+    """One result a tensor: the first of its files that fails, or else the first with values."""
     by_name: dict[str, Result] = {}
     with progress("tensors", count) as step:
         for result in results:
             rivals = (by_name.get(result.name, result), result)
-            by_name[result.name] = min(rivals, key=lambda rival: (rival.ok, rival.error is None))
+            by_name[result.name] = min(rivals, key=lambda rival: (rival.ok, not rival.has_values))
             step()
     return by_name
 
@@ -122,18 +122,15 @@ def _conclude(
     for result in own_faults[:_MOST_DIAGNOSES]:
         if result.diagnose is not None:
             result.cause, result.evidence = result.diagnose()
+    measured = {name for name, result in results.items() if result.has_values or not result.ok}
     problems = (
         []
-        if results
+        if measured
         else ["Nothing was compared: name files like the golden's, or give a mapping."]
     )
     if unmatched and strays_fail:
         problems.append(f"No golden tensor matches {listed(unmatched)}.")
-    if (
-        results
-        and not partial
-        and (absent := _absent_outputs(golden.manifest.activations, results))
-    ):
+    if results and not partial and (absent := _absent_outputs(records, measured)):
         problems.append(
             f"The model's outputs are missing: {listed(absent)}. If that is intended, pass "
             "partial=True."
@@ -159,19 +156,22 @@ def _mark_inherited(records: list[manifest.Record], results: dict[str, Result]) 
             origins[record.name] = origin
 
 
-def _absent_outputs(records: list[manifest.Record], results: dict[str, Result]) -> list[str]:
-    """An output counts under any of its names: those of the tensors that it was passed on from."""
+def _absent_outputs(records: list[manifest.Record], measured: set[str]) -> list[str]:
+    """An output counts under any of its names: those of the tensors that it was passed on from.
+
+    The model's inputs and weights are none of them, even where they happen to be equal.
+    """
     by_name = {record.name: record for record in records}
 
     def is_present(record: manifest.Record) -> bool:
         waiting, seen = [record], {record.name}
         while waiting:
             twin = waiting.pop()
-            if twin.name in results:
+            if twin.name in measured:
                 return True
             fresh = [by_name[name] for name in twin.sources if name in by_name and name not in seen]
             seen.update(source.name for source in fresh)
-            waiting += [source for source in fresh if source.hash == record.hash]
+            waiting += [source for source in fresh if source.hash == record.hash and source.sources]
         return False
 
     return [record.name for record in records if record.final and not is_present(record)]

@@ -125,9 +125,20 @@ def _judge(golden: Entry, actual: Entry, judge: Judge) -> Result:
             if theirs
             else f"It is {actual.dtype}, but the golden is {golden.dtype}.",
         )
-    if (golden.record.hash, golden.shape) == (actual.record.hash, actual.shape):
+    marks = [
+        (
+            side.record.hash,
+            side.shape,
+            side.dtype,
+            side.record.quantization if side.dtype.kind in "iu" else None,
+        )
+        for side in (golden, actual)
+    ]
+    if marks[0] == marks[1]:
         return judge.acceptance("hash")
-    return judge.refusal("hash", "The hashes differ, and one side kept only statistics.")
+    return judge.refusal(
+        "hash", "The hashes, dtypes or scales differ, and one side kept only statistics."
+    )
 
 
 def _shaped_like(side: Side, golden: Entry) -> Side:

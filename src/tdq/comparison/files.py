@@ -16,6 +16,7 @@ from tdq.arrays.layout import Layout
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.sides import Side
+from tdq.errors import listed
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
 from tdq.store.reader import Dump
@@ -55,13 +56,23 @@ def match_files(
             for other in _RAW_KINDS if entry.record.quantization else _RAW_KINDS[:1]:
                 key = (stem + SUFFIXES[other]).removesuffix(".bin").lower()
                 known[key] = known[key.partition("/")[2]] = (entry, other)
-    mapped = {actual.replace("\\", "/"): name for name, actual in mapping.items()}
+    mapped: dict[str, list[str]] = {}
+    for name, actual in mapping.items():
+        mapped.setdefault(actual.replace("\\", "/"), []).append(name)
+    labels = {label for path in paths for label in (path.name, f"{path.parent.name}/{path.name}")}
+    if absent := [actual for actual in mapped if actual not in labels]:
+        raise ValueError(
+            f"the mapping names {listed(absent)}, but there is no such file to compare"
+        )
     supplied, unmatched = [], []
     for path in paths:
         stem = path.stem.lower() if path.suffix.lower() in (".bin", ".txt") else ""
-        if name := mapped.get(f"{path.parent.name}/{path.name}", mapped.get(path.name)):
-            entry, kind = golden.find(name)
-            supplied.append(Supplied(path, entry, None if name == entry.name else kind, "mapping"))
+        if names := mapped.get(f"{path.parent.name}/{path.name}", mapped.get(path.name)):
+            for name in names:
+                entry, kind = golden.find(name)
+                supplied.append(
+                    Supplied(path, entry, None if name == entry.name else kind, "mapping")
+                )
         elif found := known.get(f"{path.parent.name.lower()}/{stem}", known.get(stem)):
             supplied.append(Supplied(path, *found, "file name"))
         else:

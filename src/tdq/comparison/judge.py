@@ -56,7 +56,7 @@ class Judge:
         wanted, found = golden.ravel(), actual.ravel()
         wrong = np.flatnonzero(wanted != found)
         if not wrong.size:
-            return self._result(rule, True)
+            return self._result(rule, True, has_values=False)
         first = wrong[0]
         with np.errstate(all="ignore"):
             change = (
@@ -94,7 +94,8 @@ class Judge:
         rule = f"SQNR from {least:.3g} dB"
         lsb = error.max_error / step if step and not np.ndim(meaning.scale) else None
         # Integers cannot hold the golden's masks and NaNs.
-        if error.sqnr >= least and error.nonfinite_mismatches <= self.entry.statistics.nonfinite:
+        excused = self.entry.statistics.nonfinite if floats_are_golden else 0
+        if error.sqnr >= least and error.nonfinite_mismatches <= excused:
             return self._result(rule, True, error=error, max_lsb=lsb)
         reals = Side.of_array(meaning.dequantize())
         golden, actual = (floats, reals) if floats_are_golden else (reals, floats)

@@ -69,6 +69,7 @@ class Result:
     inherited_from: str | None = None
     cause: Cause | None = None
     evidence: str = ""
+    has_values: bool = True  # false where only scales or zero points were supplied
     axes: str = ""  # a letter for each axis, as the evidence names them
     # For a failure: the golden and the actual values, and its diagnosis, each made when asked for.
     arrays: Callable[[], tuple[Array, Array]] | None = field(

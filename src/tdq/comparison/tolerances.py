@@ -22,6 +22,7 @@ _SHARES = {
     "float16": 4e-3,
     "bfloat16": 3e-2,
 }
+_SMALLEST_MASK = 9e3  # attention masks of -1e4 or -1e9 say nothing of the other values' range
 DEFAULT_SQNR = 20.0
 
 
@@ -45,7 +46,9 @@ class Tolerance:
         if self.atol is not None or self.rtol is not None:
             return self.atol or 0.0, self.rtol or 0.0
         share = max(_SHARES.get(dtype.name, 0.0) for dtype in dtypes)
-        return share * max(abs(entry.statistics.min or 0), abs(entry.statistics.max or 0)), share
+        low, high = abs(entry.statistics.min or 0), abs(entry.statistics.max or 0)
+        is_masked = low >= _SMALLEST_MASK and low > 50 * high and (entry.statistics.min or 0) < 0
+        return share * (high if is_masked else max(low, high)), share
 
 
 class Tolerances:

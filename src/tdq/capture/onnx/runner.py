@@ -61,6 +61,7 @@ class Runner:
         types = graph.infer_types({name: _type_of(value) for name, value in values.items()})
         sizes = {name: value.nbytes for name, value in values.items()}
         pieces: list[list[int]] = []
+        follows_half = False
         used = 0
         for index in nodes:
             guess = max((sizes.get(name, 0) for name in graph.reads[index]), default=0)
@@ -70,11 +71,16 @@ class Runner:
                 _bytes_of(weight.data_type, weight.dims) for weight in weights
             )
             sizes |= made
-            if not pieces or used + cost > self._budget:
+            if not pieces or used + cost > self._budget or follows_half:
                 pieces.append([])
                 used = 0
             pieces[-1].append(index)
             used += cost
+            # Within a piece, ONNX Runtime hands float16 on unrounded, as no such hardware does.
+            touched = (types.get(name) for name in (*made, *graph.reads[index]))
+            follows_half = any(
+                kind and kind.tensor_type.elem_type == TensorProto.FLOAT16 for kind in touched
+            )
         return pieces
 
     def _run_piece(self, piece: list[int], values: dict[str, Value]) -> None:

@@ -65,6 +65,7 @@ class OnnxSource(GraphSource):
                         user.name,
                         user.op_type,
                         output_axis=axis,
+                        is_final=name in graph.outputs and not self.depth.until,
                     ),
                     number,
                 )
@@ -76,6 +77,7 @@ class OnnxSource(GraphSource):
         nodes, values = self._plan(finals, by_name(self.input_specs(), inputs))
         first_node = len(graph.inputs)
         given = set(values)
+        items: dict[str, list[str]] = {}  # the names of a sequence's tensors
         for name in values:
             number = (
                 first_node + graph.producers[name]
@@ -100,6 +102,7 @@ class OnnxSource(GraphSource):
         for index in runner.run(nodes, values, set(finals)):
             node = graph.nodes[index]
             owner = node.name or next(filter(None, node.output))
+            sources = tuple(part for name in graph.reads[index] for part in items.get(name, [name]))
             for place, name in enumerate(node.output):
                 if name and name not in given:
                     slot = "output" if len(node.output) == 1 else f"output.{place}"
@@ -111,11 +114,13 @@ class OnnxSource(GraphSource):
                             owner,
                             node.op_type,
                             slot + suffix,
-                            tuple(graph.reads[index]),
+                            sources,
                             is_final=name in finals,
                             module=_module_of(node),
                         )
                         sink.add(tensor, first_node + index)
+                        if suffix:
+                            items.setdefault(name, []).append(tensor.name)
             self._look_inside(node, owner, first_node + index, values, sink)
         return {name: self._value_of(name, values) for name in finals}
 

@@ -84,7 +84,7 @@ def wraparound(case: Case) -> Finding | None:
 
 def zero_point(case: Case) -> Finding | None:
     wanted, found = _usable(case)
-    if np.unique(wanted[:4096]).size < 2 or wanted.size < _FEWEST_VALUES:
+    if wanted.size < _FEWEST_VALUES or not (np.ptp(wanted) and np.ptp(found)):
         return None
     offset = float(np.median(found - wanted))
     if abs(offset) <= 2 * case.atol or not case.matches(
@@ -98,7 +98,7 @@ def zero_point(case: Case) -> Finding | None:
 
 def scale(case: Case) -> Finding | None:
     wanted, found = _usable(case)
-    if np.count_nonzero(found) < _FEWEST_VALUES or not wanted.any():
+    if np.count_nonzero(found) < _FEWEST_VALUES or not (wanted.any() and np.ptp(found)):
         return None
     fitted = float(wanted @ found / (wanted @ wanted))
     power = round(math.log2(abs(fitted))) if fitted and math.isfinite(fitted) else 0

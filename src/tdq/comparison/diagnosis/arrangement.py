@@ -79,7 +79,8 @@ def short_file(case: Case) -> Finding | None:
     kept = contents.size - contents.size % case.actual.dtype.itemsize
     if not case.matches_read_as(contents=np.concatenate([contents[:kept], whole[kept:]])):
         return None
-    return Finding("truncated", f"{case.sizes()} What is there matches, so the end is missing.")
+    rest = " What is there matches, so the end is missing." if kept else ""
+    return Finding("truncated", case.sizes() + rest)
 
 
 def extra_bytes(case: Case) -> Finding | None:

@@ -93,7 +93,8 @@ class Case:
             self.actual.layout
         )
         unit, size = ("bytes", 1) if self.actual.is_raw else ("values", self.actual.dtype.itemsize)
-        held, kind = self.actual.contents.size // size, f"{self.actual.dtype} {self.golden.shape}"
+        held = self.actual.contents.size // size
+        kind = f"{'packed 4-bit' if self.actual.packed else self.actual.dtype} {self.golden.shape}"
         return f"It holds {held} {unit}, but {kind} needs {needed // size}."
 
     def is_beyond_chance(self, share: float, ways: float = 1) -> bool:

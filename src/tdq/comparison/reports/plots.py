@@ -70,7 +70,8 @@ def errors_of(golden: Array, actual: Array, axes: str) -> str:
     for ruler in (heat.xaxis, heat.yaxis, bars.xaxis):
         ruler.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
 
-    histogram.hist(signed.ravel(), bins=61, log=True, color="#455a64")
+    reach = float(size.max()) or 1.0
+    histogram.hist(signed.ravel(), bins=61, range=(-reach, reach), log=True, color="#455a64")
     histogram.set(title="actual minus golden")
     return _as_url(figure)
 
