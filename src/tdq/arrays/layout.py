@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Layout(Value):
     """The tensor's axes, one capital letter each, then their order in memory, such as "NCHW16c".
 
@@ -28,9 +28,8 @@ class Layout(Value):
     `size` is the whole buffer in bytes, and `size_multiple` rounds that up. Padding holds `fill`.
     """
 
-    axes: str
-    order: str | None = None
-    _: KW_ONLY
+    axes: str = field(kw_only=False)
+    order: str | None = field(default=None, kw_only=False)
     align: Mapping[str, int] | None = None
     row_bytes: Sequence[int] | None = None
     strides: Sequence[int] | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -35,7 +35,7 @@ class Rounding(Value):
         return cls(RULES[rule], reciprocal, zero_point_first)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Scheme(Value):
     """How reals become integers.
 
@@ -44,8 +44,7 @@ class Scheme(Value):
     weight's output channel.
     """
 
-    bits: int = 8
-    _: KW_ONLY
+    bits: int = field(default=8, kw_only=False)
     axis: int | Literal["output"] | None = None
     group_size: int | None = None
     signed: bool = True
