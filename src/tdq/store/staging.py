@@ -13,7 +13,7 @@ import xxhash
 
 from tdq import _core
 from tdq.errors import DumpError
-from tdq.store.locks import FolderLock
+from tdq.store.locks import FolderLock, uninterrupted
 
 _CANNOT_EXCHANGE = (errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
 
@@ -33,19 +33,19 @@ def new_folder(
     place.parent.mkdir(parents=True, exist_ok=True)
     building = _beside(place, "new")
     with ExitStack() as cleanup:
-        with FolderLock(place.parent, wait=True):
+        with uninterrupted(), FolderLock(place.parent, wait=True):
             _recover(place)
             _check(place, check_existing)
             building.mkdir()
             cleanup.enter_context(FolderLock(building, wait=False))
         try:
             yield building
-            with FolderLock(place.parent, wait=True):
+            with uninterrupted(), FolderLock(place.parent, wait=True):
                 _check(place, check_existing)
                 _swap(building, place)
                 _remove(building)
         except BaseException as error:
-            with FolderLock(place.parent, wait=True):
+            with uninterrupted(), FolderLock(place.parent, wait=True):
                 cleanup.close()
                 _recover(place)
             if isinstance(error, OSError) and str(error.filename).startswith(str(building)):
@@ -57,7 +57,7 @@ def recover(out: str | os.PathLike[str]) -> None:
     """Undo what a killed writer left beside `out`."""
     place = Path(out).resolve()
     if place.parent.is_dir():
-        with FolderLock(place.parent, wait=True):
+        with uninterrupted(), FolderLock(place.parent, wait=True):
             _recover(place)
 
 

@@ -21,6 +21,7 @@ from tdq.store import manifest, scan
 from tdq.store.encoder import Encoded, Encoder
 from tdq.store.files import Files
 from tdq.store.ledger import Ledger
+from tdq.store.locks import uninterrupted
 from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Sample
 from tdq.store.names import stem_of
 from tdq.store.options import Policy
@@ -107,7 +108,8 @@ class Writer:
         )
         self._ledger.write(frame, self.root / manifest.FILE_NAME)
         self.flush()
-        shutil.rmtree(self.root / _HELD)
+        with uninterrupted():
+            shutil.rmtree(self.root / _HELD)
 
     def _store(self, tensor: Tensor, number: int | None) -> _Stored:
         with self._lock:
