@@ -43,6 +43,7 @@ def new_folder(
             with uninterrupted(), FolderLock(place.parent, wait=True):
                 _check(place, check_existing)
                 _swap(building, place)
+                cleanup.close()
                 _remove(building)
         except BaseException as error:
             with uninterrupted(), FolderLock(place.parent, wait=True):
