@@ -159,7 +159,9 @@ def test_memory_stays_within_the_budget(tmp_path, out):
         options = {"memory_bytes": 64 << 20, "keep": "statistics"}
         print(peak_growth(lambda: tdq.dump(*sys.argv[1:], x, **options)))
     """
-    assert int(python(script, path, out).stdout) < 200 << 20  # of 976 MiB in all
+    # By default glibc keeps freed tensors in its heaps, 50 to 100 MiB of them as luck has it.
+    growth = int(python(script, path, out, MALLOC_MMAP_THRESHOLD_="1000000").stdout)
+    assert growth < 200 << 20  # of 976 MiB in all
 
 
 @pytest.mark.parametrize(
