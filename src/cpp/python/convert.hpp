@@ -55,6 +55,7 @@ void bind_scheme(py::module_& module);
 void bind_layout(py::module_& module);
 void bind_range(py::module_& module);
 void bind_quantize(py::module_& module);
+void bind_requantize(py::module_& module);
 void bind_metrics(py::module_& module);
 void bind_image(py::module_& module);
 void bind_text(py::module_& module);

@@ -7,6 +7,7 @@ PYBIND11_MODULE(_core, module) {
   bind_layout(module);
   bind_range(module);
   bind_quantize(module);
+  bind_requantize(module);
   bind_metrics(module);
   bind_image(module);
   bind_text(module);

@@ -80,6 +80,30 @@ struct Arithmetic {
   bool is_plain = false;  // all values are known to be finite, and all zero points to be 0
 };
 
+// The first two and the fourth take int32 accumulators, and the others int64.
+enum class Rescaling : std::uint8_t { twice, once, wide, floats, wide_floats };
+
+// Multipliers and shifts follow one axis, so a step along a row is 0 or 1.
+struct TileFactors {
+  const std::int32_t* multiplier;
+  const std::int32_t* shift;
+  Steps steps;
+  Rescaling rule;
+  Index zero_point;
+  Index lowest;
+  Index highest;
+  int element_size;
+};
+
+inline constexpr int kBinShift = 16;   // a float's bits above these are the key of its bin
+inline constexpr int kSpareBins = 16;  // counters after those of both signs, which mean nothing
+
+struct Binning {
+  std::int32_t first_key[2];  // of positive and of negative values
+  std::int32_t bins;          // for each sign
+  std::int32_t limit;
+};
+
 inline constexpr int kErrorLanes = 8;
 inline constexpr Index kErrorRun = 512;  // the most numbers that are compared at once
 
@@ -111,6 +135,10 @@ struct Kernels {
   // Turns NaN to 0 and the limit to infinity, and returns whether there was a NaN.
   bool (*sanitize)(Rows floats, Area area, std::int32_t limit, float* dense);
   void (*dequantize)(DType dtype, Rows integers, Area area, const TileScales& scales, OutRows out);
+
+  void (*requantize)(Rows accumulators, Area area, const TileFactors& factors,
+                     std::int32_t* scratch, OutRows out);
+  void (*count_bins)(Rows floats, Area area, const Binning& binning, Index* counts);
 
   void (*to_double)(DType dtype, const Byte* from, Index count, std::int32_t limit, double* to);
   // Returns the number of mismatches. `count` is a multiple of kErrorLanes.

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "tdq/histogram.hpp"
 #include "tdq/image.hpp"
 #include "tdq/isa.hpp"
 #include "tdq/layout.hpp"
 #include "tdq/metrics.hpp"
 #include "tdq/quantize.hpp"
 #include "tdq/range.hpp"
+#include "tdq/requantize.hpp"
 
 #ifndef TDQ_BARE_METAL
 #include "tdq/file.hpp"

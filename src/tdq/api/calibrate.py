@@ -1,0 +1,136 @@
+"""Streams a data set through a model, and keeps the range of each activation."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import tdq
+from tdq.api import shipping
+from tdq.api.dump import check_patterns
+from tdq.api.sources import open_source
+from tdq.capture.source import Depth, Level, Source
+from tdq.errors import add_note
+from tdq.fixed.ranges import Chooser
+from tdq.fixed.statistics import Statistics
+from tdq.progress import progress
+from tdq.store.calibration import Calibration, Method
+from tdq.store.options import Patterns, Policy
+from tdq.store.staging import new_file
+
+Forward = Callable[[Any, Any], object]
+
+# A worker's histograms are about as large as a sample, so it sends them after several.
+_SAMPLES_A_TASK = 4
+
+
+def calibrate(
+    model: Any,
+    out: str | os.PathLike[str] | None,
+    samples: Iterable[Any],
+    *,
+    method: Method = "minmax",
+    percentile: float = 99.999,
+    bits: int = 8,
+    symmetric: bool = False,
+    forward: Forward | None = None,
+    executor: Executor | None = None,
+    level: Level = "modules",
+    include: Patterns = None,
+    exclude: Patterns = None,
+    key: str | None = None,
+    trust: bool = False,
+    overwrite: bool = False,
+) -> Calibration:
+    """Find each float activation's range over `samples`, and write them to the file `out`.
+
+    "minmax" keeps every value, "percentile" that share of them, and "mse" gives the least squared
+    error at `bits`. `forward(run, sample)` stands in for calling the model, as the block of `record`
+    does, and is how stages are joined. With an `executor`, its workers must see the folder of `out`.
+    """
+    if isinstance(samples, (str, os.PathLike, Mapping)):
+        raise TypeError(
+            f"samples is {type(samples).__name__}, but must be an iterable of the model's inputs"
+        )
+    if out is None and executor is not None:
+        raise ValueError("with an executor, give out: the model goes to the workers beside it")
+    chooser = Chooser(method, percentile, bits, symmetric)
+    source = open_source(model, Depth(level), key, trust)
+    policy = Policy(include=include, exclude=exclude)
+    job = _Job(source, source.producer(), policy, method != "minmax", forward)
+    with (
+        nullcontext() if out is None else new_file(out, overwrite) as path,
+        progress("samples", operator.length_hint(samples)) as step,
+    ):
+        statistics, count = job.new_statistics(), 0
+
+        def take(part: Statistics, samples_in_it: int) -> None:
+            nonlocal count
+            if part is not statistics:
+                statistics.merge(part)
+            for count in range(count + 1, count + samples_in_it + 1):  # noqa: B020, B007
+                step()
+
+        if executor is None or path is None:
+            job.feed(enumerate(samples), statistics, lambda: take(statistics, 1))
+        else:
+            shipping.run_all(executor, job, path, _tasks(samples), lambda result: take(*result))
+        if not count:
+            raise ValueError("samples is empty, so there is nothing to calibrate with")
+        check_patterns(policy, not statistics.found)
+        calibration = Calibration(
+            method=method,
+            samples=count,
+            settings=chooser.settings(),
+            producer={"tdq": tdq.__version__, **job.producer},
+            ranges={name: chooser.choose(found) for name, found in statistics.found.items()},
+        )
+        if path is not None:
+            path.write_bytes(calibration.encode())
+    return calibration
+
+
+@dataclass
+class _Job:
+    source: Source
+    producer: dict[str, str | int]
+    policy: Policy
+    wants_histograms: bool
+    forward: Forward | None
+
+    def new_statistics(self) -> Statistics:
+        return Statistics(self.policy, self.wants_histograms)
+
+    def feed(
+        self, samples: Iterable[tuple[int, Any]], sink: Statistics, step: Callable[[], None]
+    ) -> None:
+        with self.source.prepared():
+            for index, sample in samples:
+                try:
+                    if self.forward is None:
+                        self.source.run(sample, sink)
+                    else:
+                        with self.source.watching(sink) as run:
+                            self.forward(run, sample)
+                except Exception as error:
+                    add_note(error, f"This was sample {index}.")
+                    raise
+                step()
+
+    def __call__(self, samples: list[tuple[int, Any]]) -> tuple[Statistics, int]:
+        self.source.adopt(self.producer)
+        statistics = self.new_statistics()
+        self.feed(samples, statistics, lambda: None)
+        return statistics, len(samples)
+
+
+def _tasks(samples: Iterable[Any]) -> Iterator[list[tuple[int, Any]]]:
+    numbered = enumerate(samples)
+    while task := list(itertools.islice(numbered, _SAMPLES_A_TASK)):
+        yield task

@@ -1,0 +1,1 @@
+"""Calibration, fixed-point models, and running them in integers."""

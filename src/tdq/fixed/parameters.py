@@ -1,0 +1,87 @@
+"""Gives a QDQ model's layers int8 weights for each channel, and int32 biases that cannot overflow."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from onnx import NodeProto, helper, numpy_helper
+
+from tdq.arrays.convert import Array
+from tdq.arrays.quantize import absmax, quantize
+from tdq.fixed.ops import PRODUCTS
+from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, Qdq
+from tdq.fixed.steps import source_of
+from tdq.graphs.graph import Graph, attributes_of
+
+_LARGEST_BIAS = 2.0**30  # the other half of an int32 is for the sum of products
+_SMALLEST_FACTOR = 2.0**-31  # anything much less has no shift
+
+
+class Raised(NamedTuple):
+    """How many channels' weight scales were raised, and for the sake of what."""
+
+    bias: int
+    shift: int
+
+
+def quantize_parameters(qdq: Qdq, floats: Graph) -> dict[str, Raised]:
+    """Changes the model in place. `floats` has the same nodes, with their float weights."""
+    originals = {node.name: node for node in floats.nodes}
+    taken = {*qdq.graph.weights, *qdq.graph.producers, *qdq.graph.inputs}
+    raised = {}
+    for quantizer in qdq.graph.nodes:
+        node = source_of(qdq, quantizer)[0] if quantizer.op_type == QUANTIZE else NodeProto()
+        if node.op_type not in PRODUCTS or qdq.maker_of(node.input[0]).op_type != DEQUANTIZE:
+            continue
+        names = originals[node.name].input
+        weight, bias = (
+            numpy_helper.to_array(floats.weights[name]) if name in floats.weights else None
+            for name in [*names, ""][1:3]
+        )
+        if weight is None or weight.ndim < 2:
+            continue
+        axis = 0 if node.op_type == "Conv" or attributes_of(node).get("transB") else weight.ndim - 1
+        if bias is not None and bias.shape != (weight.shape[axis],):
+            bias = None  # it stays in float, and is rounded when the layer runs
+        before = qdq.operand(node.input[0])[1].scale
+        scale, counts = _weight_scales(weight, axis, bias, before, qdq.encoding_of(quantizer).scale)
+        data = quantize(weight, axis=axis, scale=scale).data
+        node.input[1] = _add_constant(qdq, names[1], data, scale, axis, taken)
+        if bias is not None:
+            data = np.rint(bias / (before * scale).astype(np.float64)).astype(np.int32)
+            node.input[2] = _add_constant(qdq, names[2], data, before * scale, 0, taken)
+        if any(counts):
+            raised[node.name] = counts
+    return raised
+
+
+def _weight_scales(
+    weight: Array, axis: int, bias: Array | None, before: np.float32, after: np.float32
+) -> tuple[Array, Raised]:
+    """Folding a BatchNorm can leave a channel whose weights are next to nothing beside its bias."""
+    natural = absmax(weight, axis) / np.float32(127)
+    for_bias = np.abs(0 if bias is None else bias) / float(before) / _LARGEST_BIAS
+    for_shift = max(_SMALLEST_FACTOR * float(after), np.finfo(np.float32).tiny) / float(before)
+    scale = np.maximum(np.maximum(natural, for_bias), for_shift).astype(np.float32)
+    is_raised = (scale > natural) & (natural > 0)
+    counts = (np.count_nonzero(is_raised & (least > natural)) for least in (for_bias, for_shift))
+    return scale, Raised(*map(int, counts))
+
+
+def _add_constant(
+    qdq: Qdq, name: str, data: Array, scale: Array, axis: int, taken: set[str]
+) -> str:
+    """Returns the name of its real values."""
+    parts = {"int": data, "scales": scale, "zero_points": np.zeros(scale.shape, data.dtype)}
+    parts = {f"int{8 * data.itemsize}" if part == "int" else part: x for part, x in parts.items()}
+    while taken & {f"{name}_{part}" for part in (*parts, "real")}:
+        name += "_"  # two layers share a weight, which each may need at other scales
+    reads = [f"{name}_{part}" for part in parts]
+    taken.update(reads)
+    graph = qdq.graph.model.graph
+    graph.initializer.extend(map(numpy_helper.from_array, parts.values(), reads))
+    graph.node.append(
+        helper.make_node(DEQUANTIZE, reads, [f"{name}_real"], f"{name}_real", axis=axis)
+    )
+    return f"{name}_real"

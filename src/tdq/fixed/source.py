@@ -1,0 +1,98 @@
+"""A QDQ model as a source of tensors, with its layers run in integers."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto
+
+from tdq.arrays.convert import Array
+from tdq.capture.inputs import by_name
+from tdq.capture.onnx.runner import Runner, Value
+from tdq.capture.onnx.source import OnnxSource
+from tdq.fixed.handover import as_quantized, taken_over
+from tdq.fixed.lowering import Arithmetics, lower
+from tdq.fixed.running import StepRunner
+from tdq.graphs.graph import Graph
+from tdq.store.layer import Layer
+from tdq.store.tensor import Integers, Sink, Tensor
+
+
+class IntegerSource(OnnxSource):
+    def __init__(self, path: Path, arithmetic: Arithmetics, graph: Graph | None = None) -> None:
+        self._arithmetic = arithmetic
+        self.lowered = lower(graph or Graph.load(path), arithmetic)
+        super().__init__(path, self.lowered.graph)
+        steps = self.lowered.steps
+        self._runs = {name: StepRunner(step, self.lowered.original) for name, step in steps.items()}
+        self._known: dict[str, Array | Integers] = {}
+        for step in steps.values():
+            self._known |= dict(zip(step.layer.operands, step.operands, strict=True))
+            self._known |= {step.output: step.target.applied_to(np.empty(0)), **step.constants}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path.absolute(), self._arithmetic), {"depth": self.depth}
+
+    def producer(self) -> dict[str, str | int]:
+        used = sorted({step.layer.arithmetic for step in self.lowered.steps.values()})
+        return {**super().producer(), "arithmetic": ", ".join(used)}
+
+    def structure(self) -> str:
+        layers = [(step.layer, step.target, step.settings) for step in self.lowered.steps.values()]
+        return f"{super().structure()} {layers}"
+
+    def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
+        """A `Quantized` may stand for any input, and each integer output is one."""
+        given = taken_over(self.lowered, by_name(self.input_specs(), inputs))
+        outputs = super().run(given, sink)
+        meanings = {name: self._meaning_of(name, outputs) for name in outputs}
+        return {
+            name: as_quantized(x) if isinstance(x, Integers) else x for name, x in meanings.items()
+        }
+
+    def _new_runner(self) -> Runner:
+        own = {
+            self.graph.producers[name]: partial(self._run_step, run)
+            for name, run in self._runs.items()
+            if name in self.graph.producers
+        }
+        return Runner(self.graph, self.threads, self.depth.memory_bytes, own)
+
+    def _run_step(self, run: StepRunner, values: dict[str, Value]) -> None:
+        values.setdefault(run.step.output, run(partial(self._value_of, values=values)))
+
+    def _described(self, tensor: Tensor, node: NodeProto) -> Iterator[Tensor]:
+        if tensor.name not in self._runs:
+            stands_for = self.lowered.stands_for.get(tensor.name)
+            layer = Layer(node.op_type, tensor.owner, "float", tensor.sources, stands_for)
+            yield dataclasses.replace(tensor, layer=layer)
+            return
+        layer, accumulators = self._runs[tensor.name].take_result()
+        if accumulators is not None:
+            assert layer.accumulator is not None
+            yield Tensor(
+                layer.accumulator,
+                "output",
+                lambda: accumulators,
+                tensor.owner,
+                tensor.op,
+                "accumulator",
+                layer.operands,
+            )
+            tensor.sources += (layer.accumulator,)
+        yield dataclasses.replace(tensor, layer=layer)
+
+    def _value_of(self, name: str, values: Mapping[str, Value]) -> Any:
+        if name in self.graph.weights and name in self._known:
+            return getattr(self._known[name], "array", self._known[name])
+        return super()._value_of(name, values)
+
+    def _meaning_of(self, name: str, values: Mapping[str, Value]) -> Array | Integers:
+        if isinstance(known := self._known.get(name), Integers):
+            return known._replace(array=self._value_of(name, values))
+        return super()._meaning_of(name, values)

@@ -1,0 +1,104 @@
+"""The ranges that a data set gave a model's activations, and their file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tdq.errors import check_real_file, close_names
+from tdq.store.staging import new_file
+
+FORMAT = "tdq-calibration"
+VERSION = 1
+MAX_BYTES = 256 << 20
+
+Method = Literal["minmax", "percentile", "mse"]
+_Real = Annotated[float, Meta(ge=-3.4028235e38, le=3.4028235e38)]
+
+
+class TensorRange(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Scales are derived from `low` and `high`. The rest is what was seen."""
+
+    low: _Real
+    high: _Real
+    min: _Real | None = None
+    max: _Real | None = None
+    nonfinite: int = 0
+
+
+class Calibration(Struct, kw_only=True, omit_defaults=True):
+    """`ranges` has a `TensorRange` for each float activation, in order of execution."""
+
+    method: Method
+    samples: int
+    settings: dict[str, float | int | bool] = {}
+    producer: dict[str, str | int] = {}
+    ranges: dict[str, TensorRange]
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Calibration:
+        check_real_file(path)
+        if os.path.getsize(path) > MAX_BYTES:
+            raise ValueError(
+                f"{path} is larger than {MAX_BYTES >> 20} MiB, so it is no calibration."
+            )
+        try:
+            calibration = _decode(Path(path))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ValueError(f"{path} is not a calibration, as JSON in UTF-8: {error}.") from None
+        for name, found in calibration.ranges.items():
+            if found.low > found.high:
+                raise ValueError(f"{path} gives {name} a low that is above its high: swap them.")
+        return calibration
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        with new_file(path, overwrite) as temporary:
+            temporary.write_bytes(self.encode())
+
+    def encode(self) -> bytes:
+        """JSON with one tensor a line, for people to read and edit."""
+        fields = msgspec.to_builtins(self)
+        lines = (_one_line({name: found})[1:-1] for name, found in fields.pop("ranges").items())
+        head = _one_line({"format": FORMAT, "version": VERSION, **fields})[:-1]
+        return head + b', "ranges": {\n' + b",\n".join(lines) + b"\n}}\n"
+
+    def range_of(self, name: str) -> TensorRange:
+        if name not in self.ranges:
+            raise ValueError(
+                f"the calibration has no range for {name}{close_names(name, self.ranges)}. "
+                "Calibrate the same model, with the same options."
+            )
+        return self.ranges[name]
+
+    def __repr__(self) -> str:
+        return f"<Calibration {self.method}: {len(self.ranges)} tensors, {self.samples} samples>"
+
+
+def as_calibration(given: Calibration | str | os.PathLike[str]) -> Calibration:
+    return given if isinstance(given, Calibration) else Calibration.load(given)
+
+
+class _Header(Struct):
+    format: str = ""
+    version: int = 0
+
+
+def _one_line(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=0)
+
+
+def _decode(path: Path) -> Calibration:
+    text = path.read_text(encoding="utf-8-sig")
+    header = msgspec.json.decode(text, type=_Header)
+    if header.format != FORMAT or header.version < 1:
+        raise ValueError(f"{path} is not a calibration. Give a file that tdq calibrate wrote.")
+    if header.version > VERSION:
+        raise ValueError(
+            f"{path} has format version {header.version}, but this tdq reads up to {VERSION}: "
+            "upgrade tdq."
+        )
+    return msgspec.json.decode(text, type=Calibration)
