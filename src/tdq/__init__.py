@@ -8,24 +8,29 @@ from tdq.arrays.images import nv12_to_yuv444, yuv444_to_nv12
 from tdq.arrays.layout import Layout, pack, unpack
 from tdq.arrays.metrics import measure_error
 from tdq.arrays.quantize import Quantized, absmax, dequantize, quantize
+from tdq.arrays.requantize import requantize, split_factor
 from tdq.arrays.scheme import Rounding, Scheme
 
 if TYPE_CHECKING:
     from tdq.api.batch import dump_batch
+    from tdq.api.calibrate import calibrate
     from tdq.api.convert import to_onnx
     from tdq.api.dump import dump, record
+    from tdq.api.fixed import to_qdq
     from tdq.capture.torch.weights import load_weights
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
     from tdq.comparison.tolerances import Tolerance
     from tdq.errors import DumpError
     from tdq.graphs.split import split_onnx
+    from tdq.store.calibration import Calibration
     from tdq.store.entry import Entry
     from tdq.store.reader import Dump, load
     from tdq.store.text import TextFormat, read_text, write_text
 
 __version__ = "0.1.0"
 __all__ = [
+    "Calibration",
     "Comparison",
     "Dump",
     "DumpError",
@@ -38,6 +43,7 @@ __all__ = [
     "Tolerance",
     "absmax",
     "active_isa",
+    "calibrate",
     "compare",
     "dequantize",
     "dump",
@@ -52,10 +58,13 @@ __all__ = [
     "quantize",
     "read_text",
     "record",
+    "requantize",
     "set_isa",
     "set_num_threads",
+    "split_factor",
     "split_onnx",
     "to_onnx",
+    "to_qdq",
     "unpack",
     "write_text",
     "yuv444_to_nv12",
@@ -63,6 +72,9 @@ __all__ = [
 
 # Imported on first use, so that a program that only quantizes starts at once.
 _HOMES = {
+    "calibrate": "api.calibrate",
+    "Calibration": "store.calibration",
+    "to_qdq": "api.fixed",
     "compare": "comparison.compare",
     "Comparison": "comparison.results",
     "Tolerance": "comparison.tolerances",

@@ -51,8 +51,8 @@ def calibrate(
     """Find each float activation's range over `samples`, and write them to the file `out`.
 
     "minmax" keeps every value, "percentile" that share of them, and "mse" gives the least squared
-    error at `bits`. `forward(run, sample)` stands in for calling the model, as the block of `record`
-    does, and is how stages are joined. With an `executor`, its workers must see the folder of `out`.
+    error at `bits`. `forward(run, sample)` stands in for calling the model, like the block of
+    `record`, and joins stages. With an `executor`, its workers must see the folder of `out`.
     """
     if isinstance(samples, (str, os.PathLike, Mapping)):
         raise TypeError(

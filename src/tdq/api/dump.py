@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from tdq.api.sources import open_source
+from tdq.arrays.requantize import Arithmetics
 from tdq.capture.source import Depth, Level, Source
 from tdq.errors import listed
 from tdq.progress import progress
+from tdq.store.calibration import Calibration
 from tdq.store.options import Keep, Layouts, Patterns, Policy, Schemes
 from tdq.store.reader import Dump
 from tdq.store.tensor import Discard
@@ -31,6 +33,8 @@ class Options(TypedDict, total=False):
     bits: int | None
     weights: Schemes
     activations: Schemes
+    calibration: Calibration | str | os.PathLike[str] | None
+    arithmetic: Arithmetics | None
     layout: Layouts
     weight_layout: Layouts
     include: Patterns
@@ -101,8 +105,9 @@ def prepare(model: Any, options: Options) -> tuple[Source, Policy, bool]:
         rest.pop("trust", False),
         rest.pop("overwrite", False),
     )
+    arithmetic = rest.pop("arithmetic", None)
     policy = Policy(**rest)
-    return open_source(model, depth, key, trust), policy, overwrite
+    return open_source(model, depth, key, trust, arithmetic), policy, overwrite
 
 
 def check_patterns(policy: Policy, is_empty: bool) -> None:

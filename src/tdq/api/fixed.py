@@ -38,13 +38,13 @@ def to_qdq(
     """Write an ONNX model as a QDQ model, with BatchNorms folded and int8 weights by channel.
 
     `bits` is that of activations, 8 or 16, or a dict by op type, node or output pattern, where None
-    leaves a layer in float. `symmetric` is by default as in the calibration. `stage` names this model
-    in a calibration of several.
+    leaves a layer in float. `symmetric` is by default as in the calibration. `stage` names this
+    model in a calibration of several.
     """
     if not isinstance(model, (str, os.PathLike)) or Path(model).suffix.lower() != ".onnx":
         raise ValueError(
-            "a QDQ model is made from an .onnx file, whose tensors have names of their own: convert "
-            "the model to ONNX, and calibrate that file"
+            "a QDQ model is made from an .onnx file, whose tensors have names of their own: "
+            "convert the model to ONNX, and calibrate that file"
         )
     for module in ("onnx", "onnxruntime", "onnxscript"):
         require(module, "onnx")

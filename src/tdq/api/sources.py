@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tdq.arrays.requantize import Arithmetics
 from tdq.capture.checkpoints import read_checkpoint
 from tdq.capture.source import Depth, Source, StateDict
 from tdq.capture.stages import Stages
@@ -34,31 +35,45 @@ _CLOSED_FORMATS = {
 }
 
 
-def open_source(model: Any, depth: Depth, key: str | None = None, trust: bool = False) -> Source:
-    if isinstance(model, Mapping) and model and all(map(_is_model, model.values())) and not key:
-        return Stages(
-            {name: open_source(stage, depth, None, trust) for name, stage in model.items()}
-        )
+def open_source(
+    model: Any,
+    depth: Depth,
+    key: str | None = None,
+    trust: bool = False,
+    arithmetic: Arithmetics | None = None,
+) -> Source:
+    is_staged = (
+        isinstance(model, Mapping) and model and all(map(_is_model, model.values())) and not key
+    )
+    stages = model if is_staged else {"": model}
+    sources = {name: _open_one(stage, key, trust) for name, stage in stages.items()}
+    if arithmetic is not None:
+        _require_onnx()
+        from tdq.fixed.source import in_integers
+
+        sources = in_integers(sources, arithmetic)
+    for source in sources.values():
+        source.look(depth)
+    return Stages(sources) if is_staged else sources[""]
+
+
+def _open_one(model: Any, key: str | None, trust: bool) -> Source:
     description = "a state dict"
     if isinstance(model, (str, os.PathLike)):
         description, model = os.fspath(model), read_model(Path(model), key, trust)
     elif isinstance(model, Mapping):
         model = read_checkpoint(model, key, trust)
     if isinstance(model, Source):
-        source = model
-    elif isinstance(model, Mapping):
-        source = StateDict(model, description)
-    elif _is_torch_model(model):
+        return model
+    if isinstance(model, Mapping):
+        return StateDict(model, description)
+    if _is_torch_model(model):
         from tdq.capture.torch.source import TorchSource
 
-        source = TorchSource(model)
-    else:
-        raise TypeError(
-            f"the model is {type(model).__name__}, but must be a torch module, a state dict or a "
-            "file"
-        )
-    source.look(depth)
-    return source
+        return TorchSource(model)
+    raise TypeError(
+        f"the model is {type(model).__name__}, but must be a torch module, a state dict or a file"
+    )
 
 
 def read_model(path: Path, key: str | None, trust: bool) -> Any:

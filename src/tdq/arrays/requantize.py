@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 Arithmetic = Literal["double_round", "single_round", "float32"]
 ARITHMETICS: tuple[Arithmetic, ...] = get_args(Arithmetic)
+Arithmetics = Arithmetic | Mapping[str, Arithmetic]  # one, or several by pattern
 
 _INT32 = np.iinfo(np.int32)
 

@@ -140,17 +140,16 @@ class GraphSource(Source):
         def call(*args: Any, **kwargs: Any) -> Any:
             nonlocal calls
             suffix, first_number = f"#{calls}" if calls else "", next_number
-            made: set[str] = set()
+            made: set[str | None] = set()
             calls += 1
 
             def counted(tensor: Tensor, number: int) -> tuple[Tensor, int]:
                 nonlocal next_number
                 next_number = max(next_number, first_number + number + 1)
-                made.add(tensor.name)
-                sources = tuple(name + suffix if name in made else name for name in tensor.sources)
-                return dataclasses.replace(
-                    tensor, name=tensor.name + suffix, sources=sources
-                ), first_number + number
+                made.update((tensor.name, tensor.layer and tensor.layer.stands_for))
+                if suffix:
+                    tensor = tensor.renamed(lambda n: n + suffix * (n in made), repeat=suffix)
+                return tensor, first_number + number
 
             if args and kwargs:
                 raise TypeError("give a graph's inputs in order or by name, not both")

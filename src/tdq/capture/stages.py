@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -60,10 +59,8 @@ class _Staged:
         self._sink.omit(f"{self._stage}/{name}", reason)
 
     def _renamed(self, tensor: Tensor) -> Tensor:
-        name, owner, *sources = (
-            f"{self._stage}/{part}" for part in (tensor.name, tensor.owner, *tensor.sources)
-        )
-        return dataclasses.replace(tensor, name=name, owner=owner, sources=tuple(sources))
+        prefix = f"{self._stage}/"
+        return tensor.renamed(lambda name: prefix + name, owner=prefix + tensor.owner)
 
     def _renumbered(self, number: int) -> int:
         return self._numbers.setdefault((self._stage, number), len(self._numbers))

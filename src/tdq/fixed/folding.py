@@ -11,7 +11,7 @@ _LARGEST_FOLDED = 1 << 28  # elements, so that a transposed or reshaped weight i
 
 
 def folded(graph: Graph, opset: int) -> Graph:
-    """With constants and BatchNorms folded, types inferred, nodes named, and at least this opset."""
+    """With constants and BatchNorms folded, types inferred, nodes named, and this opset or more."""
     whole = graph.part(
         range(len(graph.nodes)), list(graph.inputs.values()), graph.model.graph.output
     )

@@ -9,15 +9,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
-from tdq.arrays.requantize import ARITHMETICS, Arithmetic
+from tdq.arrays.requantize import Arithmetic
 from tdq.errors import listed
 from tdq.fixed.ops import MOVES, OPS
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, NotIntegerError, Qdq
 from tdq.fixed.steps import Step, find_step, source_of
 from tdq.graphs.graph import Graph, shape_of
-
-Arithmetics = Arithmetic | Mapping[str, Arithmetic]
+from tdq.store.tensor import array_of
 
 _DOMAIN = "tdq.integer"
 
@@ -25,14 +24,14 @@ _DOMAIN = "tdq.integer"
 class Lowered(NamedTuple):
     """`steps` are by the name of their output."""
 
+    original: Graph
     graph: Graph
     steps: dict[str, Step]
     stands_for: dict[str, str]
 
 
-def lower(graph: Graph, arithmetic: Arithmetics) -> Lowered:
+def lower(graph: Graph, choices: Overrides[Arithmetic]) -> Lowered:
     qdq = Qdq(graph)
-    choices = Overrides("arithmetic", arithmetic, ARITHMETICS)
     steps: dict[str, Step] = {}
     reasons: dict[str, str] = {}
     names: set[str] = set()
@@ -51,17 +50,16 @@ def lower(graph: Graph, arithmetic: Arithmetics) -> Lowered:
         names.add(name)
         nodes[index] = _node_of(step)
     _check_found(graph, steps)
-    choices.check_used()
     lowered = _rebuilt(qdq, nodes, steps)
     _warn_of_floats(lowered, reasons)
     stands_for = _float_names(graph)
     for name, step in steps.items():
         step.layer = replace(step.layer, stands_for=stands_for[name])
-    return Lowered(lowered, steps, stands_for)
+    return Lowered(graph, lowered, steps, stands_for)
 
 
 def has_quantizers(graph: Graph) -> bool:
-    return any(node.op_type == DEQUANTIZE for node in graph.nodes)
+    return any(node.op_type in (QUANTIZE, DEQUANTIZE) for node in graph.nodes)
 
 
 def _node_of(step: Step) -> NodeProto:
@@ -89,7 +87,7 @@ def _rebuilt(qdq: Qdq, nodes: list[NodeProto], steps: Mapping[str, Step]) -> Gra
         elif name in graph.sparse:
             model.graph.sparse_initializer.append(graph.sparse[name])
         elif name in constants:
-            values = getattr(constants[name], "array", constants[name])
+            values = array_of(constants[name])
             model.graph.initializer.append(numpy_helper.from_array(values, name))
     for name, step in steps.items():
         element = helper.np_dtype_to_tensor_dtype(step.target.dtype)
@@ -99,7 +97,7 @@ def _rebuilt(qdq: Qdq, nodes: list[NodeProto], steps: Mapping[str, Step]) -> Gra
 
 
 def _float_names(graph: Graph) -> dict[str, str]:
-    """What the float model calls each quantized tensor. Outputs lend their names to the last node."""
+    """What the float model calls each quantized tensor. An output's name goes to the last node."""
     names = {node.output[0]: node.input[0] for node in graph.nodes if node.op_type == QUANTIZE}
     ends = (n for n in graph.nodes if n.op_type == DEQUANTIZE and n.output[0] in graph.outputs)
     return names | {node.input[0]: node.output[0] for node in ends}
@@ -121,10 +119,10 @@ def _check_found(graph: Graph, steps: Mapping[str, Step]) -> None:
 
 
 def _warn_of_floats(graph: Graph, reasons: Mapping[str, str]) -> None:
-    """Of those that have an integer form and quantized inputs, which a board would run in integers."""
+    """Of those with an integer form and quantized inputs, which a board would run in integers."""
     dequantized = {node.output[0] for node in graph.nodes if node.op_type == DEQUANTIZE}
     missed = [
-        f"{node.name or node.output[0]} ({reasons.get(node.output[0], 'its output is not quantized')})"
+        f"{node.name or node.output[0]} ({reasons.get(node.output[0], 'its output is float')})"
         for node in graph.nodes
         if node.domain != _DOMAIN and node.op_type in OPS and node.op_type not in MOVES
         if dequantized.issuperset(node.input[:2])

@@ -15,6 +15,7 @@ from onnxruntime.quantization.execution_providers.qnn.mixed_precision_overrides_
 from onnxruntime.quantization.tensor_quant_overrides import TensorQuantOverridesHelper
 
 from tdq.fixed.folding import folded
+from tdq.fixed.lowering import has_quantizers
 from tdq.fixed.ops import OPS
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.parameters import Raised, quantize_parameters
@@ -37,7 +38,7 @@ def build_qdq(
     original: Graph, calibration: Calibration, prefix: str, bits: Bits, symmetric: bool
 ) -> Built:
     """`prefix` comes before the names of this model's tensors in the calibration."""
-    if any(node.op_type in (QUANTIZE, DEQUANTIZE) for node in original.nodes):
+    if has_quantizers(original):
         raise ValueError(f"{original.path} is already quantized: give the float model.")
     choices: Overrides[int | None] = Overrides("bits", bits, (8, 16, None))
     graph = folded(original, opset=21 if 16 in choices.values() else 13)
@@ -57,12 +58,16 @@ def build_qdq(
         raise ValueError(f"{original.path} has no float32 layer that could run in integers.")
     model = _with_quantizers(graph, ranges, widths, left, symmetric)
     _fuse_clamps(Qdq(Graph(model, graph.path)))
+    model = _pruned(Graph(model, graph.path))
     raised = quantize_parameters(Qdq(Graph(model, graph.path)), graph)
-    result = Graph(model, graph.path)
-    ends = list(result.inputs.values()), list(model.graph.output)
-    pruned = result.part(result.needed_for(result.outputs), *ends)
-    pruned.producer_name = "tdq"
-    return Built(pruned, raised, left)
+    model = _pruned(Graph(model, graph.path))
+    model.producer_name = "tdq"
+    return Built(model, raised, left)
+
+
+def _pruned(graph: Graph) -> ModelProto:
+    ends = list(graph.inputs.values()), list(graph.model.graph.output)
+    return graph.part(graph.needed_for(graph.outputs), *ends)
 
 
 def _float_tensors(graph: Graph) -> dict[str, None]:
@@ -157,7 +162,7 @@ def _with_quantizers(
 
 
 def _fuse_clamps(qdq: Qdq) -> None:
-    """Let a Relu or Clip read the layer before it, where the quantizer between them adds nothing."""
+    """Let a Relu or Clip read the layer before it, where a quantizer in between adds nothing."""
     readers = qdq.graph.readers()
     for node in qdq.graph.nodes:
         before = qdq.maker_of(node.input[0]) if node.op_type in _CLAMPS else NodeProto()

@@ -22,6 +22,9 @@ class Overrides(Generic[T]):
             if value not in allowed:
                 raise ValueError(f"{option} has {value!r}, but takes {listed(allowed)}")
 
+    def values(self) -> list[T]:
+        return list(self._values.values())
+
     def get(self, *labels: str, default: T) -> T:
         pattern = self._match(labels)
         return default if pattern is None else self._values[pattern]

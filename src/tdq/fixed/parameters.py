@@ -1,4 +1,4 @@
-"""Gives a QDQ model's layers int8 weights for each channel, and int32 biases that cannot overflow."""
+"""Gives a QDQ model's layers int8 weights by channel, and int32 biases that cannot overflow."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from tdq.graphs.graph import Graph, attributes_of
 
 _LARGEST_BIAS = 2.0**30  # the other half of an int32 is for the sum of products
 _SMALLEST_FACTOR = 2.0**-31  # anything much less has no shift
+_TINY = float(np.finfo(np.float32).tiny)
 
 
 class Raised(NamedTuple):
@@ -34,7 +35,9 @@ def quantize_parameters(qdq: Qdq, floats: Graph) -> dict[str, Raised]:
         node = source_of(qdq, quantizer)[0] if quantizer.op_type == QUANTIZE else NodeProto()
         if node.op_type not in PRODUCTS or qdq.maker_of(node.input[0]).op_type != DEQUANTIZE:
             continue
-        names = originals[node.name].input
+        if (original := originals.pop(node.name, None)) is None:  # it has several quantizers
+            continue
+        names = original.input
         weight, bias = (
             numpy_helper.to_array(floats.weights[name]) if name in floats.weights else None
             for name in [*names, ""][1:3]
@@ -62,7 +65,7 @@ def _weight_scales(
     """Folding a BatchNorm can leave a channel whose weights are next to nothing beside its bias."""
     natural = absmax(weight, axis) / np.float32(127)
     for_bias = np.abs(0 if bias is None else bias) / float(before) / _LARGEST_BIAS
-    for_shift = max(_SMALLEST_FACTOR * float(after), np.finfo(np.float32).tiny) / float(before)
+    for_shift = max(_SMALLEST_FACTOR * float(after), _TINY) / float(before)
     scale = np.maximum(np.maximum(natural, for_bias), for_shift).astype(np.float32)
     is_raised = (scale > natural) & (natural > 0)
     counts = (np.count_nonzero(is_raised & (least > natural)) for least in (for_bias, for_shift))

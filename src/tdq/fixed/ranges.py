@@ -102,7 +102,7 @@ class _Side:
         return np.asarray(np.unique(peak * np.linspace(0, 1, _CANDIDATES + 1)[1:] ** 2))
 
     def squared_error(self, clip: Array, step: Array) -> Array:
-        """What is under half a step becomes 0, what is past the clip is cut, and the rest rounds."""
+        """What is under half a step becomes 0, what passes the clip is cut, and the rest round."""
         count, total, energy = self._sums
         kept = np.searchsorted(self._middles, clip, "right")
         zeroed = np.minimum(np.searchsorted(self._middles, step / 2), kept)

@@ -56,8 +56,8 @@ class StepRunner:
 def _completed(layer: Layer, outcome: Outcome) -> Layer:
     if outcome.overflows:
         warnings.warn(
-            f"{outcome.overflows} accumulators of {layer.name} pass int32 and were saturated, where "
-            "a board may wrap: raise the scales of its weights",
+            f"{outcome.overflows} accumulators of {layer.name} pass int32 and were saturated, "
+            "where a board may wrap: raise the scales of its weights",
             stacklevel=2,
         )
     listed = () if layer.multiplier else outcome.factors

@@ -12,19 +12,41 @@ import numpy as np
 from onnx import NodeProto
 
 from tdq.arrays.convert import Array
+from tdq.arrays.requantize import ARITHMETICS, Arithmetic, Arithmetics
 from tdq.capture.inputs import by_name
 from tdq.capture.onnx.runner import Runner, Value
 from tdq.capture.onnx.source import OnnxSource
+from tdq.capture.source import Source
 from tdq.fixed.handover import as_quantized, taken_over
-from tdq.fixed.lowering import Arithmetics, lower
+from tdq.fixed.lowering import has_quantizers, lower
+from tdq.fixed.overrides import Overrides
 from tdq.fixed.running import StepRunner
 from tdq.graphs.graph import Graph
 from tdq.store.layer import Layer
-from tdq.store.tensor import Integers, Sink, Tensor
+from tdq.store.tensor import Integers, Sink, Tensor, array_of
+
+
+def in_integers(stages: Mapping[str, Source], arithmetic: Arithmetics) -> dict[str, Source]:
+    """Stages that are not quantized stay as they are, like those that a board leaves to its CPU."""
+    choices = Overrides("arithmetic", arithmetic, ARITHMETICS)
+    quantized = {
+        name: IntegerSource(source.path, choices, source.graph)
+        for name, source in stages.items()
+        if isinstance(source, OnnxSource) and has_quantizers(source.graph)
+    }
+    if not quantized:
+        raise ValueError(
+            "arithmetic= is for ONNX models with QuantizeLinear and DequantizeLinear nodes: "
+            "calibrate the model as ONNX, and convert it with that calibration"
+        )
+    choices.check_used()
+    return {**stages, **quantized}
 
 
 class IntegerSource(OnnxSource):
-    def __init__(self, path: Path, arithmetic: Arithmetics, graph: Graph | None = None) -> None:
+    def __init__(
+        self, path: Path, arithmetic: Overrides[Arithmetic], graph: Graph | None = None
+    ) -> None:
         self._arithmetic = arithmetic
         self.lowered = lower(graph or Graph.load(path), arithmetic)
         super().__init__(path, self.lowered.graph)
@@ -89,7 +111,7 @@ class IntegerSource(OnnxSource):
 
     def _value_of(self, name: str, values: Mapping[str, Value]) -> Any:
         if name in self.graph.weights and name in self._known:
-            return getattr(self._known[name], "array", self._known[name])
+            return array_of(self._known[name])
         return super()._value_of(name, values)
 
     def _meaning_of(self, name: str, values: Mapping[str, Value]) -> Array | Integers:

@@ -40,7 +40,8 @@ class Step:
 
 def source_of(qdq: Qdq, quantizer: NodeProto) -> tuple[NodeProto, str, list[NodeProto]]:
     """The node whose result is quantized, that result, and the Relus and Clips in between."""
-    name, clamps = quantizer.input[0], []
+    name = quantizer.input[0]
+    clamps: list[NodeProto] = []
     while (node := qdq.maker_of(name)).op_type in ("Relu", "Clip"):
         clamps.insert(0, node)
         name = node.input[0]
@@ -81,7 +82,7 @@ def find_step(qdq: Qdq, quantizer: NodeProto, name: str, arithmetic_of: Arithmet
 
 
 def _clamp(qdq: Qdq, nodes: list[NodeProto], target: Encoding, rounding: str) -> tuple[int, int]:
-    bounds = np.float32([-np.inf, np.inf])
+    bounds = np.array([-np.inf, np.inf], np.float32)
     for node in nodes:
         settings = {"min": 0} if node.op_type == "Relu" else attributes_of(node)
         low, high = (
@@ -146,16 +147,18 @@ def _bias(qdq: Qdq, step: Step, scale: Any, channels: int) -> tuple[str, Integer
     if not qdq.is_constant(name) or values.shape not in ((), (1,), (channels,), (1, channels)):
         raise NotIntegerError("its bias is not a constant for each channel")
     axis = 0 if np.ndim(scale) else None
-    is_ready = (values.dtype, values.shape) == (np.int32, (channels,)) and not np.any(
-        given.zero_point
-    )
-    if is_ready and np.allclose(given.scale, scale, rtol=1e-6, atol=0):
+    is_ready = values.dtype == np.int32 and values.shape == (channels,)
+    if (
+        is_ready
+        and not np.any(given.zero_point)
+        and np.allclose(given.scale, scale, rtol=1e-6, atol=0)
+    ):
         return name, Integers(values, scale, np.int32(0), axis)
     reals = (values.astype(np.float64).ravel() - given.zero_point) * given.scale
     rounded = np.broadcast_to(np.rint(reals / scale), channels)
     if wrapped := np.count_nonzero(~(np.abs(rounded) < 2**31)):
         raise ValueError(
-            f"the bias of {step.layer.name} overflows int32 in {wrapped} channels: raise the scales "
-            "of their weights, as tdq.to_qdq does."
+            f"the bias of {step.layer.name} overflows int32 in {wrapped} channels: raise the "
+            "scales of their weights, as tdq.to_qdq does."
         )
     return f"{step.layer.name}:bias", Integers(rounded.astype(np.int32), scale, np.int32(0), axis)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,14 @@ class Graph:
 
     def is_weight(self, name: str) -> bool:
         return name in self.weights or name in self.sparse
+
+    def readers(self) -> defaultdict[str, list[NodeProto]]:
+        """The nodes that read each tensor."""
+        found = defaultdict(list)
+        for node, reads in zip(self.nodes, self.reads, strict=True):
+            for name in reads:
+                found[name].append(node)
+        return found
 
     def check_tensors(self, names: Iterable[str]) -> None:
         for name in names:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
+import xxhash
 from msgspec import Meta, Struct
 
 from tdq.errors import check_real_file, close_names
@@ -75,7 +76,10 @@ class Calibration(Struct, kw_only=True, omit_defaults=True):
         return self.ranges[name]
 
     def __repr__(self) -> str:
-        return f"<Calibration {self.method}: {len(self.ranges)} tensors, {self.samples} samples>"
+        """The hash tells a batch that is resumed whether its ranges are the same."""
+        mark = xxhash.xxh3_64_hexdigest(msgspec.json.encode(self.ranges))
+        counts = f"{len(self.ranges)} tensors, {self.samples} samples"
+        return f"<Calibration {mark}: {self.method}, {counts}>"
 
 
 def as_calibration(given: Calibration | str | os.PathLike[str]) -> Calibration:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tdq.arrays.layout import Layout, native_layout, pack, unpack
 from tdq.arrays.quantize import Quantized
 from tdq.arrays.scheme import Scheme
 from tdq.store import scan
+from tdq.store.calibration import TensorRange
 from tdq.store.files import Files
 from tdq.store.manifest import SUFFIXES, File, Kind, Quantization, Statistics
 from tdq.store.options import Policy
@@ -32,8 +33,15 @@ class Encoder:
     """One tensor on its way to the files under `stem`."""
 
     def __init__(
-        self, files: Files, policy: Policy, stem: str, array: Array, layout: Layout | None
+        self,
+        files: Files,
+        policy: Policy,
+        stem: str,
+        array: Array,
+        layout: Layout | None,
+        static: TensorRange | None,
     ) -> None:
+        self._static = static
         self._files = files
         self._policy = policy
         self._stem = stem
@@ -105,7 +113,7 @@ class Encoder:
             self._path("quantized"), _core.measure(where, array.shape, native)[1]
         )
         if scheme.axis is None:
-            scale[...], derived = self._scanner.range.derive_scale(native)
+            scale[...], derived = self._derive_scale(scheme)
             if zero_point is not None:
                 zero_point[...] = derived
             _core.quantize_given(array, native, where, out, scale, zero_point)
@@ -116,10 +124,15 @@ class Encoder:
             self._write_text("quantized_text", self._integers_of(out, scheme))
         return self._finish_scales(scheme, scale, zero_point)
 
+    def _derive_scale(self, scheme: Scheme) -> tuple[Any, Any]:
+        static = self._static
+        found = self._scanner.range if static is None else _core.Range(static.low, static.high)
+        return found.derive_scale(scheme._native)
+
     def _describe_only(self, scheme: Scheme) -> Quantization:
         if scheme.axis is not None:
             return Quantization(scheme)
-        scale, zero_point = self._scanner.range.derive_scale(scheme._native)
+        scale, zero_point = self._derive_scale(scheme)
         return Quantization(scheme, (float(scale),), (int(zero_point),))
 
     def _keep_scales(self, born: Integers) -> Quantization:

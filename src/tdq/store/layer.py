@@ -1,8 +1,12 @@
 """How a tensor of an integer run was computed. docs/integers.md says what each field means."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+_NAMING_ONE = ("stands_for", "weight", "bias", "accumulator", "multiplier", "shift")
 
 
 class Window(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -17,7 +21,7 @@ class Window(Struct, frozen=True, omit_defaults=True, gc=False):
     counts_padding: bool = False
 
 
-class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
+class Layer(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
     """Tensors are given by their names in the dump."""
 
     op: str  # first, since the manifest begins a line at each "name"
@@ -46,3 +50,7 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def operands(self) -> tuple[str, ...]:
         return (*self.inputs, *filter(None, (self.weight, self.bias)))
+
+    def renamed(self, rename: Callable[[str], str]) -> "Layer":
+        names = {field: rename(name) for field in _NAMING_ONE if (name := getattr(self, field))}
+        return replace(self, inputs=tuple(map(rename, self.inputs)), **names)

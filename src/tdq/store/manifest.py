@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
 from tdq.errors import DumpError
+from tdq.store.layer import Layer
 
 FILE_NAME = "manifest.json"
 FORMAT = "tdq-dump"
@@ -81,6 +82,7 @@ class Record(_Part, frozen=True):
     quantization: Quantization | None = None
     final: bool = False
     module: str | None = None
+    layer: Layer | None = None
 
 
 class Omission(_Part, frozen=True):

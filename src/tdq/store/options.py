@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import fnmatch
+import os
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -12,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 from tdq.arrays.layout import Layout, native_layout
 from tdq.arrays.scheme import Scheme
 from tdq.arrays.value import whole
+from tdq.store.calibration import Calibration, TensorRange, as_calibration
 from tdq.store.tensor import Tensor
 from tdq.store.text import TextFormat
 
@@ -30,6 +32,7 @@ class Policy:
         bits: int | None = None,
         weights: Schemes = None,
         activations: Schemes = None,
+        calibration: Calibration | str | os.PathLike[str] | None = None,
         layout: Layouts = None,
         weight_layout: Layouts = None,
         include: Patterns = None,
@@ -49,6 +52,7 @@ class Policy:
         self._activations = _schemes("activations", activations)
         if any(scheme and scheme.axis == "output" for scheme in self._activations.values()):
             raise ValueError('axis="output" is for weights: give activations an axis number')
+        self._calibration = None if calibration is None else self._checked(calibration)
         self._layouts = layouts_by_rank(layout)
         self._weight_layouts = layouts_by_rank(weight_layout)
         self._include = _patterns(include)
@@ -108,6 +112,20 @@ class Policy:
                 "give axis=0 for Linear and Conv weights, and axis=1 for ConvTranspose and GPT-2"
             )
         return self._along(scheme, tensor.output_axis)
+
+    def range_for(self, tensor: Tensor) -> TensorRange | None:
+        """What a quantized tensor's scale comes from, if not from its own values."""
+        if self._calibration is None or tensor.is_weight:
+            return None
+        return self._calibration.range_of(tensor.first_name)
+
+    def _checked(self, calibration: Calibration | str | os.PathLike[str]) -> Calibration:
+        schemes = list(filter(None, (self._default, *self._activations.values())))
+        if not schemes:
+            raise ValueError("calibration= sets the scales of activations: also give bits=8, say")
+        if any(scheme.axis is not None for scheme in schemes):
+            raise ValueError("a calibration has one range a tensor: give activations no axis")
+        return as_calibration(calibration)
 
     def _along(self, scheme: Scheme, axis: int | None) -> Scheme:
         key = (scheme, axis)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 from tdq.arrays.convert import Array
+from tdq.store.layer import Layer
 from tdq.store.manifest import Role
 
 
@@ -18,6 +19,10 @@ class Integers(NamedTuple):
     zero_point: Any
     axis: int | None = None
     group_size: int | None = None
+
+
+def array_of(values: Array | Integers) -> Array:
+    return values.array if isinstance(values, Integers) else values
 
 
 @dataclass(slots=True)
@@ -33,10 +38,26 @@ class Tensor:
     output_axis: int | None = None
     is_final: bool = False  # one of the model's own outputs
     module: str | None = None  # the torch module that an exported node came from
+    layer: Layer | None = None
+    repeat: str = ""  # what ends the name in a later run of a graph, such as "#1"
 
     @property
     def is_weight(self) -> bool:
         return self.role in ("weight", "buffer")
+
+    @property
+    def first_name(self) -> str:
+        return self.name.removesuffix(self.repeat)
+
+    def renamed(self, rename: Callable[[str], str], **changes: Any) -> Tensor:
+        """With every name of a tensor that it holds changed."""
+        return replace(
+            self,
+            name=rename(self.name),
+            sources=tuple(map(rename, self.sources)),
+            layer=self.layer and self.layer.renamed(rename),
+            **changes,
+        )
 
 
 class Sink(Protocol):

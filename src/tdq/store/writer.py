@@ -27,7 +27,7 @@ from tdq.store.names import stem_of
 from tdq.store.options import Policy
 from tdq.store.ownership import check_replaceable
 from tdq.store.staging import new_folder
-from tdq.store.tensor import Integers, Tensor
+from tdq.store.tensor import Integers, Tensor, array_of
 
 _HELD = "held"  # the folder for files whose names are not known yet
 
@@ -123,12 +123,13 @@ class Writer:
     def _encode(self, tensor: Tensor, number: int | None) -> _Stored:
         values = tensor.read()
         born = values if isinstance(values, Integers) else None
-        array = values.array if isinstance(values, Integers) else values
+        array = array_of(values)
         if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
             array = array.astype(np.uint8 if array.dtype.name[0] == "u" else np.int8)
         dtype_name, is_real = _describe(array.dtype)
         layout = self._policy.layout_for(tensor, array.ndim)
         scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
+        static = None if scheme is None else self._policy.range_for(tensor)
         digest = None
         if array.nbytes <= scan.PIECE_BYTES:
             array = contiguous(array)
@@ -139,11 +140,12 @@ class Writer:
             array.shape,
             id(scheme),
             layout,
+            static,
         )  # the policy keeps its schemes alive
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
             stem = f"{_HELD}/{self._count}" if number is None else stem_of(tensor, number)
-            encoder = Encoder(self._files, self._policy, stem, array, layout)
+            encoder = Encoder(self._files, self._policy, stem, array, layout, static)
             encoded = encoder.encode(born or scheme, digest, not tensor.is_weight)
             if digest is not None and born is None:
                 self._encoded[key] = encoded
@@ -174,6 +176,7 @@ class Writer:
                 encoded.quantization,
                 tensor.is_final,
                 tensor.module,
+                tensor.layer,
             )
             self.counts[group] += 1
             self._ledger.add(record, group)

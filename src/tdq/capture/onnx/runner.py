@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,17 @@ _LENT_ELEMENTS = 1 << 14
 _LENT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT8, TensorProto.UINT8)
 
 
+# Runs one node in place of ONNX Runtime, and adds its outputs to the values.
+OwnNode = Callable[[dict[str, Value]], None]
+
+
 class Runner:
-    def __init__(self, graph: Graph, threads: int, budget: int) -> None:
+    def __init__(
+        self, graph: Graph, threads: int, budget: int, own: Mapping[int, OwnNode] | None = None
+    ) -> None:
         self._graph = graph
+        self._own = own or {}
+        self._plan: tuple[object, list[list[int]]] = (None, [])
         self._threads = threads
         self._budget = budget
         self._types: dict[str, TypeProto] = {}  # of values that are not arrays
@@ -37,8 +45,14 @@ class Runner:
         """
         graph = self._graph
         last_use = {name: index for index in nodes for name in graph.reads[index]}
-        for piece in self._pieces(nodes, values):
-            self._run_piece(piece, values)
+        job = (list(nodes), {name: (x.shape, x.dtype) for name, x in values.items()})
+        if self._plan[0] != job:
+            self._plan = (job, self._pieces(nodes, values))
+        for piece in self._plan[1]:
+            if piece[0] in self._own:
+                self._own[piece[0]](values)
+            else:
+                self.run_piece(piece, values)
             yield from piece
             for name in [
                 name for name in values if last_use.get(name, -1) <= piece[-1] and name not in keep
@@ -61,7 +75,7 @@ class Runner:
         types = graph.infer_types({name: _type_of(value) for name, value in values.items()})
         sizes = {name: value.nbytes for name, value in values.items()}
         pieces: list[list[int]] = []
-        follows_half = False
+        must_cut = False
         used = 0
         for index in nodes:
             guess = max((sizes.get(name, 0) for name in graph.reads[index]), default=0)
@@ -71,19 +85,19 @@ class Runner:
                 _bytes_of(weight.data_type, weight.dims) for weight in weights
             )
             sizes |= made
-            if not pieces or used + cost > self._budget or follows_half:
+            if not pieces or used + cost > self._budget or must_cut or index in self._own:
                 pieces.append([])
                 used = 0
             pieces[-1].append(index)
             used += cost
             # Within a piece, ONNX Runtime hands float16 on unrounded, as no such hardware does.
             touched = (types.get(name) for name in (*made, *graph.reads[index]))
-            follows_half = any(
+            must_cut = index in self._own or any(
                 kind and kind.tensor_type.elem_type == TensorProto.FLOAT16 for kind in touched
             )
         return pieces
 
-    def _run_piece(self, piece: list[int], values: dict[str, Value]) -> None:
+    def run_piece(self, piece: list[int], values: dict[str, Value]) -> None:
         graph = self._graph
         # Constants go along as nodes, so that they are treated as in the whole model.
         makers = (graph.producers.get(name) for name in graph.free_names(piece))

@@ -98,7 +98,7 @@ class OnnxSource(GraphSource):
                 ),
                 number,
             )
-        self._runner = runner = self._runner or Runner(graph, self.threads, self.depth.memory_bytes)
+        self._runner = runner = self._runner or self._new_runner()
         for index in runner.run(nodes, values, set(finals)):
             node = graph.nodes[index]
             owner = node.name or next(filter(None, node.output))
@@ -118,7 +118,8 @@ class OnnxSource(GraphSource):
                             is_final=name in finals,
                             module=_module_of(node),
                         )
-                        sink.add(tensor, first_node + index)
+                        for described in self._described(tensor, node):
+                            sink.add(described, first_node + index)
                         if suffix:
                             items.setdefault(name, []).append(tensor.name)
             self._look_inside(node, owner, first_node + index, values, sink)
@@ -146,6 +147,13 @@ class OnnxSource(GraphSource):
             for name in filter(None, node.output):
                 yield Layer(_spec(name, types.get(name)), node.op_type, count)
                 count = 0
+
+    def _new_runner(self) -> Runner:
+        return Runner(self.graph, self.threads, self.depth.memory_bytes)
+
+    def _described(self, tensor: Tensor, node: NodeProto) -> Iterator[Tensor]:
+        """What a dump gets for one output of a node."""
+        yield tensor
 
     def _plan(self, finals: list[str], given: dict[str, Any]) -> tuple[list[int], dict[str, Value]]:
         """The nodes to run. An input may be any tensor, and what comes before it is not run."""

@@ -17,7 +17,7 @@ def spans_of(window: Window) -> list[int]:
 
 
 def slide(values: Array, window: Window, fill: Any, overhang_fill: Any = None) -> Array:
-    """A view of (N, C, output axes, kernel axes). With `ceil_mode`, windows overhang the padding."""
+    """A view of (N, C, output axes, kernel axes). With `ceil_mode`, windows may overhang."""
     rank, spans = len(window.kernel), spans_of(window)
     if values.ndim != rank + 2:
         raise ValueError(f"the input is {values.shape}, but the kernel is {window.kernel}")
