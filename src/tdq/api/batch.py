@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from tdq.api import shipping
-from tdq.api.dump import Options, check_patterns, prepare
+from tdq.api.dump import Options, check_patterns, set_up
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
 from tdq.errors import add_note
@@ -47,7 +47,7 @@ def dump_batch(
         raise TypeError(
             f"samples is {type(samples).__name__}, but must be an iterable of the model's inputs"
         )
-    source, policy, overwrite = prepare(model, options)
+    source, policy, overwrite = set_up(model, options)
     root = Path(out).absolute()
     producer = source.producer()
     total, remaining = operator.length_hint(samples), iter(samples)

@@ -18,6 +18,7 @@ from tdq.store.reader import Dump
 from tdq.store.tensor import Discard
 from tdq.store.text import TextFormat
 from tdq.store.writer import Writer, writing
+from tdq.targets.registry import target_named
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -33,6 +34,8 @@ class Options(TypedDict, total=False):
     activations: Schemes
     layout: Layouts
     weight_layout: Layouts
+    target: str | None
+    dump_intermediate: int | None
     include: Patterns
     exclude: Patterns
     text: bool | TextFormat
@@ -56,8 +59,9 @@ def dump(
     `model` is a torch module, a state dict or a model file, and runs in eval mode. `inputs` is one
     tensor, a tuple (positional) or a dict (by name). `bits=8` also quantizes each float tensor, and
     `weights=` and `activations=` take a Scheme instead, or a dict of them by name pattern.
+    `target=` gives activations a board's integers, alignment and file names.
     """
-    source, policy, overwrite = prepare(model, options)
+    source, policy, overwrite = set_up(model, options)
     with source.prepared(), _dumping(source, out, policy, overwrite) as writer:
         if inputs is not None:
             source.run(inputs, writer)
@@ -82,12 +86,12 @@ def record(
                 yield runnable
             return
         options["text"] = _switched_text(setting, options.get("text"))
-    source, policy, overwrite = prepare(model, options)
+    source, policy, overwrite = set_up(model, options)
     with _dumping(source, out, policy, overwrite) as writer, source.watching(writer) as runnable:
         yield runnable
 
 
-def prepare(model: Any, options: Options) -> tuple[Source, Policy, bool]:
+def set_up(model: Any, options: Options) -> tuple[Source, Policy, bool]:
     """Check the options, and hand each to the part that it is for."""
     rest: dict[str, Any] = dict(options)
     if unknown := rest.keys() - Options.__annotations__.keys():
@@ -101,8 +105,13 @@ def prepare(model: Any, options: Options) -> tuple[Source, Policy, bool]:
         rest.pop("trust", False),
         rest.pop("overwrite", False),
     )
-    policy = Policy(**rest)
-    return open_source(model, depth, key, trust), policy, overwrite
+    source = open_source(model, depth, key, trust)
+    target = target_named(
+        rest.pop("target", None),
+        rest.pop("dump_intermediate", None),
+        channels_last="litert" in source.producer(),
+    )
+    return source, Policy(**rest, target=target), overwrite
 
 
 def check_patterns(policy: Policy, is_empty: bool) -> None:
@@ -142,7 +151,7 @@ def _running_only(model: Any, options: Options) -> Iterator[Any]:
                 for name, stage in model.items()
             }
     elif isinstance(model, (str, os.PathLike)):
-        with prepare(model, options)[0].watching(Discard()) as runnable:
+        with set_up(model, options)[0].watching(Discard()) as runnable:
             yield runnable
     else:
         yield model

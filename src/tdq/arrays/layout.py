@@ -120,6 +120,12 @@ def unpack(
     )
 
 
+def usual_axes(rank: int, channels_last: bool = False) -> str:
+    """Letters for the axes of an activation that has none."""
+    images = {3: "HWC", 4: "NHWC"} if channels_last else {3: "CHW", 4: "NCHW"}
+    return {1: "C", 2: "NC", **images, 5: "NCDHW"}.get(rank, "ABCDEFGIJKLMNOPQ"[:rank])
+
+
 def contiguous(array: Array) -> Array:
     """The array itself if it is C-contiguous, or else a copy that is."""
     if array.flags.c_contiguous:

@@ -88,7 +88,7 @@ class TfliteSource(GraphSource):
         )
         for number, index in enumerate(self._inputs):
             if tensor := self._tensor(interpreter, index, "input", "", sink):
-                tensor.slot = "input"
+                tensor.slot, tensor.port = "input", number
                 sink.add(tensor, number)
         waiting = set(finals)
         for number, (op, reads, writes) in enumerate(self._ops, len(self._inputs)):
@@ -97,6 +97,7 @@ class TfliteSource(GraphSource):
                     tensor.slot = "output" if len(writes) == 1 else f"output.{place}"
                     tensor.sources = tuple(self._names[read] for read in reads)
                     tensor.is_final = index in finals
+                    tensor.port = finals.index(index) if tensor.is_final else None
                     sink.add(tensor, number)
             if op in _CONTROL_FLOW:
                 sink.omit(f"{op} {number}", "the tensors inside subgraphs are not captured")

@@ -8,18 +8,17 @@ from typer import Option
 
 import tdq
 from tdq.cli import flags
+from tdq.cli.groups import with_groups
 
 
+@with_groups
 def convert(
     model: flags.Model,
     out: Annotated[Path, Option("--out", "-o", help="The ONNX file, or with --split a folder.")],
+    *,
     inputs: flags.Inputs = None,
     shapes: flags.Shapes = None,
-    weights: flags.Weights = None,
-    key: flags.Key = None,
-    trust: flags.Trust = False,
-    no_strict: flags.NoStrict = False,
-    seed: flags.Seed = 0,
+    loading: flags.Loading,
     input_name: Annotated[
         list[str] | None, Option(help="The next input's name in the graph.")
     ] = None,
@@ -49,8 +48,8 @@ def convert(
         _split(model, out, [cut.split(",") for cut in split], overwrite)
         return
     axes = _dynamic_axes(dynamic or [])
-    opened = models.open_model(model, weights, key, trust, not no_strict, seed)
-    example = models.read_inputs(inputs, shapes, seed, opened)
+    opened = models.open_model(model, loading)
+    example = models.read_inputs(inputs, shapes, loading.seed, opened)
     if example is None:
         raise ValueError("exporting runs the model once: give --input or --shape")
     export = tdq.to_onnx(

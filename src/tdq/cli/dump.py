@@ -11,36 +11,33 @@ from typing import Annotated, Any
 from typer import Option
 
 import tdq
-from tdq.cli import flags, parsing
+from tdq.cli import flags
+from tdq.cli.groups import with_groups
 
 
+@with_groups
 def dump(
     model: flags.Model,
     out: Annotated[Path, Option("--out", "-o", help="The dump's folder.")],
+    *,
     inputs: flags.Inputs = None,
     shapes: flags.Shapes = None,
-    samples: Annotated[
-        Path | None,
-        Option(metavar="FOLDER", help="Dump a batch: one sample for each .npy or .npz file."),
-    ] = None,
-    weights: flags.Weights = None,
-    key: flags.Key = None,
-    trust: flags.Trust = False,
-    no_strict: flags.NoStrict = False,
-    seed: flags.Seed = 0,
+    samples: flags.Samples = None,
+    loading: flags.Loading,
+    images: flags.Images,
     bits: flags.Bits = None,
     weight_bits: Annotated[int | None, Option(help="As --bits, for weights only.")] = None,
-    axis: flags.Axis = None,
-    group_size: flags.GroupSize = None,
-    unsigned: flags.Unsigned = False,
-    asymmetric: flags.Asymmetric = False,
-    power_of_two: flags.PowerOfTwo = False,
-    packed: flags.Packed = False,
-    rounding: flags.Rounding = "half_even",
-    layout: flags.Layout = None,
-    align: flags.Align = None,
-    weight_layout: flags.WeightLayout = None,
-    weight_align: flags.WeightAlign = None,
+    quantizing: flags.Quantizing,
+    layouts: flags.Layouts,
+    target: flags.Target = None,
+    dump_intermediate: Annotated[
+        int | None,
+        Option(
+            metavar="0..3",
+            help="As on a Horizon board: no layers, aligned bin, aligned bin and txt, valid bin "
+            "and txt.",
+        ),
+    ] = None,
     level: Annotated[
         str, Option(metavar="modules|ops", help="ops also records what happens inside modules.")
     ] = "modules",
@@ -84,19 +81,13 @@ def dump(
 ) -> None:
     """Write a model's weights, and with inputs its activations, as raw files."""
     from tdq.cli import models, reports
+    from tdq.targets.registry import target_named
 
     weight_bits = bits if weight_bits is None else weight_bits
-    scheme = parsing.scheme(
-        8 if weight_bits is None else weight_bits,
-        axis,
-        group_size,
-        unsigned,
-        asymmetric,
-        power_of_two,
-        packed,
-        rounding,
+    scheme = quantizing.scheme(
+        8 if weight_bits is None else weight_bits, target_named(target).rounding
     )
-    if weight_bits is None and scheme != tdq.Scheme():
+    if weight_bits is None and quantizing != flags.Quantizing():
         raise ValueError("the flags for quantizing need --bits")
     wants_text = text or indented or decimals is not None or line_axis is not None
     options: dict[str, Any] = {
@@ -104,10 +95,11 @@ def dump(
         "activations": None
         if bits is None
         else dataclasses.replace(
-            scheme, bits=bits, axis=None, group_size=None, packed=packed and bits == 4
+            scheme, bits=bits, axis=None, group_size=None, packed=scheme.packed and bits == 4
         ),
-        "layout": parsing.layout("--layout", layout, align),
-        "weight_layout": parsing.layout("--weight-layout", weight_layout, weight_align),
+        **layouts.options(),
+        "target": target,
+        "dump_intermediate": dump_intermediate,
         "text": wants_text
         and tdq.TextFormat(decimals, line_axis, "indented" if indented else "plain"),
         "level": level,
@@ -128,16 +120,14 @@ def dump(
     if (jobs or scheduler) and (samples is None or (jobs and scheduler)):
         raise ValueError("one of --jobs and --scheduler spreads the --samples of a batch")
     with redirect_stdout(sys.stderr if json else sys.stdout):  # the model's own prints
-        opened = models.open_model(model, weights, key, trust, not no_strict, seed)
+        opened = models.open_model(model, loading)
         if samples is None:
-            made = tdq.dump(
-                opened, out, models.read_inputs(inputs, shapes, seed, opened), **options
-            )
+            given = models.read_inputs(inputs, shapes, loading.seed, opened, images)
+            made = tdq.dump(opened, out, given, **options)
         else:
+            batch = models.read_samples(samples, opened, images)
             with _executor(jobs, scheduler) as executor:
-                made = tdq.dump_batch(
-                    opened, out, models.read_samples(samples, opened), executor=executor, **options
-                )
+                made = tdq.dump_batch(opened, out, batch, executor=executor, **options)
     reports.summarize(made, out, json)
 
 

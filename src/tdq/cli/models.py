@@ -21,22 +21,21 @@ from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz
 from tdq.capture.source import GraphSource
-from tdq.cli import parsing
+from tdq.cli import flags, parsing
 from tdq.extras import require
 
 _NAMED = re.compile(r"([^=]+)=(.*)", re.DOTALL)
 
 
-def open_model(
-    text: str, weights: Path | None, key: str | None, trust: bool, strict: bool, seed: int
-) -> Any:
+def open_model(text: str, loading: flags.Loading) -> Any:
     """What `tdq.dump` takes, with any checkpoint loaded."""
+    weights, key, trust = loading.weights, loading.key, loading.trust
     home, _, factory = text.rpartition(":")
     _find_modules_in(Path.cwd())  # as python -m does; a pickled model needs its classes too
     if home and factory.isidentifier() and not Path(text).exists():
         if key and not weights:
             raise ValueError("--key says where the weights are in --weights, which is not given")
-        model = _build(home, factory, seed)
+        model = _build(home, factory, loading.seed)
     elif text.endswith(".py"):
         raise ValueError(
             f"name the function or class in {text} that makes the model, as in {text}:build"
@@ -47,10 +46,16 @@ def open_model(
         return model
     if not hasattr(model, "load_state_dict"):
         raise ValueError(f"--weights needs a torch module to load into, which {text} is not")
-    return tdq.load_weights(model, weights, key=key, strict=strict, trust=trust)
+    return tdq.load_weights(model, weights, key=key, strict=not loading.no_strict, trust=trust)
 
 
-def read_inputs(files: list[str] | None, shapes: list[str] | None, seed: int, model: Any) -> Any:
+def read_inputs(
+    files: list[str] | None,
+    shapes: list[str] | None,
+    seed: int,
+    model: Any,
+    images: flags.Images | None = None,
+) -> Any:
     """A tuple, a dict if the inputs are named, or None if there are none."""
     rng = np.random.default_rng(seed)
     given = [(name, _from_file(file, model)) for name, file in map(_split_name, files or [])]
@@ -71,7 +76,7 @@ def read_inputs(files: list[str] | None, shapes: list[str] | None, seed: int, mo
     return dict(given)
 
 
-def read_samples(folder: Path, model: Any) -> Samples:
+def read_samples(folder: Path, model: Any, images: flags.Images | None = None) -> Samples:
     paths = [
         path
         for path in folder.iterdir()

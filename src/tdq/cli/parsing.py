@@ -39,25 +39,16 @@ def layout(flag: str, text: str | None, aligns: list[str] | None) -> tdq.Layout 
     )
 
 
-def scheme(
-    bits: int,
-    axis_text: str | None,
-    group_size: int | None,
-    unsigned: bool,
-    asymmetric: bool,
-    power_of_two: bool,
-    packed: bool,
-    rounding: str,
-    **more: Any,
-) -> tdq.Scheme:
-    return tdq.Scheme(
-        bits,
-        axis=axis(axis_text),
-        group_size=group_size,
-        signed=not unsigned,
-        symmetric=not asymmetric,
-        power_of_two=power_of_two,
-        packed=packed,
-        rounding=rounding.lower(),
-        **more,
-    )
+def size(flag: str, text: str) -> tuple[float, ...]:
+    """As in 640x480, or 224 for a square."""
+    match = re.fullmatch(r"\s*(\d+)(?:\s*[xX×*,]\s*(\d+))?\s*", text)
+    if match is None:
+        raise ValueError(f"{flag} is {text!r}, but must be a width and a height, as in 640x480")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def numbers(flag: str, text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, re.split(r"\s*[,:\s]\s*", text.strip("()[] "))))
+    except ValueError:
+        raise ValueError(f"{flag} is {text!r}, but must be such as 127.5 or 124,116,104") from None

@@ -6,8 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tdq.cli import flags, parsing
+from tdq.cli.groups import with_groups
 
 
+@with_groups
 def quantize(
     paths: Annotated[
         list[Path],
@@ -16,6 +18,7 @@ def quantize(
             help=".npy files, raw files, or a folder of weights/ and activations/.",
         ),
     ],
+    *,
     out: Annotated[
         Path | None,
         Option(
@@ -30,13 +33,7 @@ def quantize(
         Option(metavar="1,3,8,8", help="The shape of raw files, for --axis and --layout."),
     ] = None,
     bits: flags.Bits = 8,
-    axis: flags.Axis = None,
-    group_size: flags.GroupSize = None,
-    unsigned: flags.Unsigned = False,
-    asymmetric: flags.Asymmetric = False,
-    power_of_two: flags.PowerOfTwo = False,
-    packed: flags.Packed = False,
-    rounding: flags.Rounding = "half_even",
+    quantizing: flags.Quantizing,
     nonfinite: Annotated[
         str, Option(metavar="raise|saturate", help="What to do about NaN and infinity.")
     ] = "raise",
@@ -51,17 +48,7 @@ def quantize(
     from tdq.api.loose_files import find_files, quantize_files
     from tdq.cli import reports
 
-    scheme = parsing.scheme(
-        8 if bits is None else bits,
-        axis,
-        group_size,
-        unsigned,
-        asymmetric,
-        power_of_two,
-        packed,
-        rounding,
-        nonfinite=nonfinite,
-    )
+    scheme = quantizing.scheme(8 if bits is None else bits, nonfinite=nonfinite)
     files = find_files(paths, out, dtype, None if shape is None else parsing.shape(shape))
     results = quantize_files(
         files, scheme, parsing.layout("--layout", layout, align), scale, zero_point, overwrite

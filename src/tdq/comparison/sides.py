@@ -43,7 +43,9 @@ class Side:
         assert entry.record.quantization is not None
         scheme = entry.record.quantization.scheme
         if kind == "quantized":
-            return cls(contents, scheme._native.dtype, entry.shape, entry.layout, scheme.packed)
+            return cls(
+                contents, scheme._native.dtype, entry.shape, entry.layout_of(kind), scheme.packed
+            )
         dtype = np.dtype(np.float32 if kind == "scale" else np.int32)
         return cls(contents, dtype, scheme._native.scale_shape(entry.shape))
 

@@ -16,7 +16,8 @@ from tdq.arrays.scheme import Scheme
 from tdq.store import scan
 from tdq.store.files import Files
 from tdq.store.manifest import SUFFIXES, File, Kind, Quantization, Statistics
-from tdq.store.options import Policy
+from tdq.store.options import Keep
+from tdq.store.target import Form
 from tdq.store.tensor import Integers
 from tdq.store.text import format_text
 
@@ -31,14 +32,12 @@ class Encoded(NamedTuple):
 class Encoder:
     """One tensor on its way to the files under `stem`."""
 
-    def __init__(
-        self, files: Files, policy: Policy, stem: str, array: Array, layout: Layout | None
-    ) -> None:
+    def __init__(self, files: Files, keep: Keep, stem: str, array: Array, form: Form) -> None:
         self._files = files
-        self._policy = policy
+        self._keep = keep
         self._stem = stem
         self._array = array
-        self._layout = layout
+        self._form = form
         self._scanner = scan.Scanner()
         self._written: dict[Kind, File] = {}
 
@@ -46,18 +45,18 @@ class Encoder:
         self, how: Scheme | Integers | None, digest: str | None, is_fleeting: bool
     ) -> Encoded:
         """A tensor with a `digest` is small and dense. Others are hashed as they are written."""
-        array, layout, keep = self._array, self._layout, self._policy.keep
+        array, layout, keep = self._array, self._form.layout, self._keep
         keeps_values = keep == "all" or (keep == "quantized" and not isinstance(how, Scheme))
         digest = self._scan(keeps_values and layout is None, digest, is_fleeting)
         if keeps_values and layout is None:
-            self._write_text("text", array)
+            self._write_text("text", array, None)
         elif keeps_values and layout is not None:
             packed = self._files.reserve(
                 self._path("values"), layout.nbytes(array.shape, array.dtype)
             )
             pack(array, layout, out=packed)
             self._finish("values", packed, layout)
-            self._write_text("text", packed.view(array.dtype))
+            self._write_text("text", packed.view(array.dtype), layout)
         quantization = None
         if isinstance(how, Scheme):
             quantization = self._quantize(how)
@@ -92,9 +91,10 @@ class Encoder:
 
     def _quantize(self, scheme: Scheme) -> Quantization:
         array = self._array.astype(np.float32) if is_narrow(self._array.dtype) else self._array
-        native, where = scheme._native, native_layout(self._layout)
+        layout = self._form.quantized_layout
+        native, where = scheme._native, native_layout(layout)
         shape = native.scale_shape(array.shape)
-        if self._policy.keep == "statistics":
+        if self._keep == "statistics":
             return self._describe_only(scheme)
         has_zero_points = not (scheme.symmetric and scheme.signed)
         scale = self._reserve_scales("scale", shape, np.float32)
@@ -111,9 +111,9 @@ class Encoder:
             _core.quantize_given(array, native, where, out, scale, zero_point)
         else:
             _core.quantize_deriving(array, native, where, out, scale, zero_point)
-        self._finish("quantized", out, self._layout)
-        if self._policy.text is not None:
-            self._write_text("quantized_text", self._integers_of(out, scheme))
+        self._finish("quantized", out, layout)
+        if self._form.text is not None:
+            self._write_text("quantized_text", self._integers_of(out, scheme), layout)
         return self._finish_scales(scheme, scale, zero_point)
 
     def _describe_only(self, scheme: Scheme) -> Quantization:
@@ -157,16 +157,13 @@ class Encoder:
         dtype = scheme._native.dtype
         if not scheme.packed:
             return data.view(dtype)
-        count = (
-            self._array.size
-            if self._layout is None
-            else self._layout.nbytes(self._array.shape, dtype)
-        )
+        layout = self._form.quantized_layout
+        count = self._array.size if layout is None else layout.nbytes(self._array.shape, dtype)
         return Quantized(data, 1.0, 0, scheme, (count,)).integers()
 
-    def _write_text(self, kind: Kind, stored: Array) -> None:
+    def _write_text(self, kind: Kind, stored: Array, layout: Layout | None) -> None:
         """Write the text of a file's elements, in the file's order."""
-        text, layout, shape = self._policy.text, self._layout, self._array.shape
+        text, shape = self._form.text, self._array.shape
         if text is None:
             return
         if layout is None:

@@ -43,8 +43,13 @@ class Entry:
 
     @property
     def layout(self) -> Layout | None:
-        """The layout of the raw files, or None if they are dense and in logical order."""
-        file = self.record.files.get("values") or self.record.files.get("quantized")
+        """The layout of the first raw file, or None if it is dense and in logical order."""
+        return self.layout_of("values")
+
+    def layout_of(self, kind: Kind) -> Layout | None:
+        """With a target, the "quantized" file may be padded where that of "values" is not."""
+        files = self.record.files
+        file = files.get(kind) or files.get("values") or files.get("quantized")
         return file.layout if file else None
 
     @property

@@ -20,18 +20,22 @@ def stem_of(tensor: Tensor, number: int) -> str:
     keeps weights and calls apart, and a hash keeps unusual slots of one call apart.
     """
     if tensor.is_weight:
-        return f"weights/{number}-{_safe(tensor.name, 230)}"
+        return f"weights/{number}-{safe(tensor.name, 230)}"
     return f"activations/{number}-{_label(tensor.owner, tensor.op, tensor.slot)}"
 
 
 @lru_cache(maxsize=8192)
 def _label(owner: str, op: str, slot: str) -> str:
-    ending = _safe(slot.replace(".", "-"), 60)
-    if not _PLAIN_SLOT.fullmatch(slot):
-        ending += "~" + xxhash.xxh3_64_hexdigest(slot.encode())
-    op = _safe(op, 50)
-    return "-".join(filter(None, (_safe(owner, _LONGEST_LABEL - len(op)), op, ending)))
+    op = safe(op, 50)
+    return "-".join(filter(None, (safe(owner, _LONGEST_LABEL - len(op)), op, slot_label(slot))))
 
 
-def _safe(text: str, length: int) -> str:
+def slot_label(slot: str) -> str:
+    label = safe(slot.replace(".", "-"), 60)
+    if _PLAIN_SLOT.fullmatch(slot):
+        return label
+    return f"{label}~{xxhash.xxh3_64_hexdigest(slot.encode())}"
+
+
+def safe(text: str, length: int) -> str:
     return _UNSAFE.sub("_", text[:length])

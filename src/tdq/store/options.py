@@ -9,9 +9,11 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
-from tdq.arrays.layout import Layout, native_layout
+from tdq.arrays.convert import Array
+from tdq.arrays.layout import Layout, native_layout, usual_axes
 from tdq.arrays.scheme import Scheme
 from tdq.arrays.value import whole
+from tdq.store.target import Form, Target
 from tdq.store.tensor import Tensor
 from tdq.store.text import TextFormat
 
@@ -19,6 +21,8 @@ Schemes: TypeAlias = "Scheme | Mapping[str, Scheme | None] | None"
 Layouts: TypeAlias = "Layout | list[Layout] | tuple[Layout, ...] | None"
 Patterns: TypeAlias = "str | Iterable[str] | None"
 Keep = Literal["all", "quantized", "statistics"]
+
+_OWN = Target()
 
 
 class Policy:
@@ -37,14 +41,19 @@ class Policy:
         text: bool | TextFormat = False,
         keep: Keep = "all",
         queue_bytes: int = 256 << 20,
+        target: Target = _OWN,
     ) -> None:
         if keep not in ("all", "quantized", "statistics"):
             raise ValueError(f'keep is {keep!r}, but must be "all", "quantized" or "statistics"')
-        if keep == "quantized" and bits is None and weights is None and activations is None:
+        if keep == "quantized" and (bits, weights, activations, target.bits) == (None,) * 4:
             raise ValueError('keep="quantized" needs something to be quantized: give bits=8, say')
         if not isinstance(text, (bool, TextFormat)):
             raise TypeError(f"text is {text!r}, but must be True, False or a tdq.TextFormat")
-        self._default = None if bits is None else _saturating("bits", Scheme(bits))
+        self.target = target
+        self._weight_default, self._activation_default = (
+            None if width is None else _saturating("bits", Scheme(width, rounding=target.rounding))
+            for width in (bits, target.bits if bits is None else bits)
+        )
         self._weights = _schemes("weights", weights)
         self._activations = _schemes("activations", activations)
         if any(scheme and scheme.axis == "output" for scheme in self._activations.values()):
@@ -53,7 +62,7 @@ class Policy:
         self._weight_layouts = layouts_by_rank(weight_layout)
         self._include = _patterns(include)
         self._exclude = _patterns(exclude) or ()
-        self.text = TextFormat() if text is True else text or None
+        self._text = TextFormat() if text is True else text or None
         self.keep = keep
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
         self.matched: set[str] = set()
@@ -74,14 +83,29 @@ class Policy:
         return {*(self._include or ()), *self._exclude, *self._weights, *self._activations} - {"*"}
 
     def wants(self, tensor: Tensor) -> bool:
+        if not self._target_for(tensor).wants(tensor):
+            return False
         if self._include is None and not self._exclude:
             return True
         is_included = self._include is None or bool(self._matching(self._include, tensor))
         return not self._matching(self._exclude, tensor) and is_included
 
-    def layout_for(self, tensor: Tensor, rank: int) -> Layout | None:
+    def stem_of(self, tensor: Tensor, number: int) -> str:
+        return self._target_for(tensor).stem_of(tensor, number)
+
+    def form_for(self, tensor: Tensor, array: Array) -> Form:
+        """The user's layout and text come first. A target pads integers that the user does not."""
+        target, rank = self._target_for(tensor), array.ndim
         self._ranks.add((tensor.is_weight, rank))
-        return (self._weight_layouts if tensor.is_weight else self._layouts).get(rank)
+        layouts = self._weight_layouts if tensor.is_weight else self._layouts
+        layout = layouts.get(rank) or target.order_for(rank)
+        text = self._text or target.text_for(tensor)
+        if not (target.name and rank) or (layout and layout != layout.unpadded()):
+            return Form(layout, layout, text)
+        order = layout or Layout(usual_axes(rank, target.channels_last))
+        padded = target.padded(tensor, array.shape, order) or layout
+        is_on_board = array.dtype.kind in "iu" and array.itemsize <= 4  # unlike int64 shapes
+        return Form(padded if is_on_board else layout, padded, text)
 
     def unused_layouts(self) -> list[Layout]:
         sides = {False: self._layouts, True: self._weight_layouts}
@@ -95,7 +119,8 @@ class Policy:
     def scheme_for(self, tensor: Tensor, rank: int) -> Scheme | None:
         schemes = self._weights if tensor.is_weight else self._activations
         matching = self._matching(schemes, tensor)
-        scheme = schemes[matching[0]] if matching else self._default
+        default = self._weight_default if tensor.is_weight else self._activation_default
+        scheme = schemes[matching[0]] if matching else default
         if scheme is None or scheme.axis is None:
             return scheme
         if rank < 2 or (scheme.axis == "output" and tensor.output_axis == -1):
@@ -108,6 +133,9 @@ class Policy:
                 "give axis=0 for Linear and Conv weights, and axis=1 for ConvTranspose and GPT-2"
             )
         return self._along(scheme, tensor.output_axis)
+
+    def _target_for(self, tensor: Tensor) -> Target:
+        return _OWN if tensor.is_weight else self.target
 
     def _along(self, scheme: Scheme, axis: int | None) -> Scheme:
         key = (scheme, axis)

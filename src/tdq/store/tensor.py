@@ -33,6 +33,7 @@ class Tensor:
     output_axis: int | None = None
     is_final: bool = False  # one of the model's own outputs
     module: str | None = None  # the torch module that an exported node came from
+    port: int | None = None  # its place among the model's own inputs or outputs
 
     @property
     def is_weight(self) -> bool:

@@ -23,7 +23,6 @@ from tdq.store.files import Files
 from tdq.store.ledger import Ledger
 from tdq.store.locks import uninterrupted
 from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Sample
-from tdq.store.names import stem_of
 from tdq.store.options import Policy
 from tdq.store.ownership import check_replaceable
 from tdq.store.staging import new_folder
@@ -44,6 +43,8 @@ class Writer:
 
     def __init__(self, root: Path, policy: Policy) -> None:
         self.producer: dict[str, str | int] = {"tdq": tdq.__version__}
+        if policy.target.name:
+            self.producer["target"] = policy.target.name
         self.step: Callable[[], None] = lambda: None  # called after each tensor
         self.batch: Batch | None = None
         self.sample: Sample | None = None
@@ -58,6 +59,7 @@ class Writer:
         self._encoded: dict[tuple[object, ...], Encoded] = {}
         self._ledger = Ledger(root / _HELD)
 
+        self._port_owners: dict[str, str] = {}
         self._open_holds = 0
         self._count = 0
         self._lock = threading.RLock()
@@ -111,6 +113,13 @@ class Writer:
         with uninterrupted():
             shutil.rmtree(self.root / _HELD)
 
+    def _stem_of(self, tensor: Tensor, number: int) -> str:
+        """A target may name a file by its port alone, which a later call or stage has too."""
+        stem = self._policy.stem_of(tensor, number)
+        if tensor.port is None or self._port_owners.setdefault(stem, tensor.name) == tensor.name:
+            return stem
+        return f"{stem}~{number}"
+
     def _store(self, tensor: Tensor, number: int | None) -> _Stored:
         with self._lock:
             try:
@@ -127,23 +136,17 @@ class Writer:
         if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
             array = array.astype(np.uint8 if array.dtype.name[0] == "u" else np.int8)
         dtype_name, is_real = _describe(array.dtype)
-        layout = self._policy.layout_for(tensor, array.ndim)
+        form = self._policy.form_for(tensor, array)
         scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
         digest = None
         if array.nbytes <= scan.PIECE_BYTES:
             array = contiguous(array)
             digest = scan.hash_of(array)
-        key = (
-            digest,
-            dtype_name,
-            array.shape,
-            id(scheme),
-            layout,
-        )  # the policy keeps its schemes alive
+        key = (digest, dtype_name, array.shape, id(scheme), form)  # the policy keeps schemes alive
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
-            stem = f"{_HELD}/{self._count}" if number is None else stem_of(tensor, number)
-            encoder = Encoder(self._files, self._policy, stem, array, layout)
+            stem = f"{_HELD}/{self._count}" if number is None else self._stem_of(tensor, number)
+            encoder = Encoder(self._files, self._policy.keep, stem, array, form)
             encoded = encoder.encode(born or scheme, digest, not tensor.is_weight)
             if digest is not None and born is None:
                 self._encoded[key] = encoded
@@ -152,7 +155,10 @@ class Writer:
 
     def _record(self, tensor: Tensor, stored: _Stored, number: int) -> None:
         encoded, dtype, shape, order = stored
-        stem, group = stem_of(tensor, number), "weights" if tensor.is_weight else "activations"
+        stem, group = (
+            self._stem_of(tensor, number),
+            "weights" if tensor.is_weight else "activations",
+        )
         with self._lock:
             files = {
                 kind: file

@@ -95,6 +95,7 @@ class OnnxSource(GraphSource):
                     "",
                     "input",
                     is_final=name in finals,
+                    port=list(values).index(name),
                 ),
                 number,
             )
@@ -117,6 +118,7 @@ class OnnxSource(GraphSource):
                             sources,
                             is_final=name in finals,
                             module=_module_of(node),
+                            port=finals.index(name) if name in finals and not suffix else None,
                         )
                         sink.add(tensor, first_node + index)
                         if suffix:

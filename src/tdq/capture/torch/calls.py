@@ -56,6 +56,7 @@ class CallLog:
                 continue
             origin = self._origin(value)
             tensor = self._tensor(call.name, owner, op, "input", path, value, origin)
+            tensor.port = None if self.thread.stack else len(call.inputs)
             call.held.append(self.saving(self.sink.hold, tensor))
             call.inputs.append(tensor.name)
             if not origin:
@@ -67,10 +68,11 @@ class CallLog:
         number = next(self._numbers)
         for release in call.held:
             release(number)
-        for path, value in tensors_in(result):
+        for place, (path, value) in enumerate(tensors_in(result)):
             sources = self._origin(value) or tuple(call.inputs)
             tensor = self._tensor(call.name, call.owner, call.op, "output", path, value, sources)
             tensor.is_final = len(self.thread.stack) == 1
+            tensor.port = place if tensor.is_final else None
             self._add(tensor, value, number)
         return number
 

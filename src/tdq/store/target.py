@@ -1,0 +1,47 @@
+"""What a board may decide about a dump."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from tdq.arrays.layout import Layout
+from tdq.store import names
+from tdq.store.tensor import Tensor
+from tdq.store.text import TextFormat
+
+
+class Form(NamedTuple):
+    """How one tensor's files are written."""
+
+    layout: Layout | None
+    quantized_layout: Layout | None
+    text: TextFormat | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """tdq's own conventions, which each vendor in `tdq.targets` overrides for activations."""
+
+    name: ClassVar[str] = ""
+    bits: ClassVar[int | None] = None
+    rounding: ClassVar[str] = "half_even"
+
+    channels_last: bool = False  # whether the model's own images are NHWC
+
+    def wants(self, tensor: Tensor) -> bool:
+        return True
+
+    def stem_of(self, tensor: Tensor, number: int) -> str:
+        return names.stem_of(tensor, number)
+
+    def order_for(self, rank: int) -> Layout | None:
+        """The order of axes in memory, where it is not the model's."""
+        return None
+
+    def padded(self, tensor: Tensor, shape: tuple[int, ...], order: Layout) -> Layout | None:
+        """The layout of integers in this order, or None if they are not padded."""
+        return None
+
+    def text_for(self, tensor: Tensor) -> TextFormat | None:
+        return None

@@ -1,0 +1,1 @@
+"""Boards: their layouts, schemes and file names."""

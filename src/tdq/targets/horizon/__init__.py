@@ -1,0 +1,1 @@
+"""Horizon (D-Robotics) boards, and their tool hrt_model_exec."""

@@ -1,0 +1,1 @@
+"""SigmaStar boards."""
