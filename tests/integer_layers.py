@@ -182,7 +182,11 @@ def litert_conv(x, weight, bias, y, strides, dilations, pads, group, activation=
         **dict(zip(("dilationHFactor", "dilationWFactor"), dilations, strict=True)),
     }
     if group > 1 and weight.array.shape[1] == 1:
-        op, options, weight = "DEPTHWISE_CONV_2D", "DepthwiseConv2DOptions", weight.moved(1, 2, 3, 0)
+        op, options, weight = (
+            "DEPTHWISE_CONV_2D",
+            "DepthwiseConv2DOptions",
+            weight.moved(1, 2, 3, 0),
+        )
         fields["depthMultiplier"] = len(bias.array) // group
     else:
         op, options, weight = "CONV_2D", "Conv2DOptions", nhwc(weight)

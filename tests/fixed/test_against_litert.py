@@ -38,6 +38,10 @@ def test_fully_connected(rng, check, dtype):
         weight, bias, y = random_parameters(rng, x, (rng.integers(2, 30), x.array.shape[1]))
         wide = bias._replace(array=bias.array.astype(np.int64)) if dtype == np.int16 else bias
         expected = run_litert("FULLY_CONNECTED", [x], [weight, wide], y, "FullyConnectedOptions")
+        check(expected, "float64", "Gemm", [x], [weight, bias], y, transB=1)
+        # That kernel alone has left fixed point, which it still has as a 1x1 convolution.
+        image, kernel = (part._replace(array=part.array[..., None, None]) for part in (x, weight))
+        expected = litert_conv(image, kernel, bias, y, [1, 1], [1, 1], [0] * 4, 1)[..., 0, 0]
         check(expected, "double_round", "Gemm", [x], [weight, bias], y, transB=1)
 
 

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tdq.arrays.requantize import Arithmetics
 from tdq.capture.checkpoints import read_checkpoint
 from tdq.capture.source import Depth, Source, StateDict
 from tdq.capture.stages import Stages
 from tdq.errors import check_real_file
 from tdq.extras import require
 from tdq.graphs import mxnet
+from tdq.store.layer import Arithmetics
 
 _CLOSED_FORMATS = {
     "a Caffe file": (".caffemodel", ".prototxt"),

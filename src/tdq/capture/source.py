@@ -146,7 +146,7 @@ class GraphSource(Source):
             def counted(tensor: Tensor, number: int) -> tuple[Tensor, int]:
                 nonlocal next_number
                 next_number = max(next_number, first_number + number + 1)
-                made.update((tensor.name, tensor.layer and tensor.layer.stands_for))
+                made.update((tensor.name, tensor.layer.stands_for if tensor.layer else None))
                 if suffix:
                     tensor = tensor.renamed(lambda n: n + suffix * (n in made), repeat=suffix)
                 return tensor, first_number + number

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
-from tdq.arrays.requantize import Arithmetic
 from tdq.errors import listed
 from tdq.fixed.ops import MOVES, OPS
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, NotIntegerError, Qdq
 from tdq.fixed.steps import Step, find_step, source_of
 from tdq.graphs.graph import Graph, shape_of
+from tdq.store.layer import Arithmetic
 from tdq.store.tensor import array_of
 
 _DOMAIN = "tdq.integer"

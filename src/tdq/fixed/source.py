@@ -12,7 +12,6 @@ import numpy as np
 from onnx import NodeProto
 
 from tdq.arrays.convert import Array
-from tdq.arrays.requantize import ARITHMETICS, Arithmetic, Arithmetics
 from tdq.capture.inputs import by_name
 from tdq.capture.onnx.runner import Runner, Value
 from tdq.capture.onnx.source import OnnxSource
@@ -22,7 +21,7 @@ from tdq.fixed.lowering import has_quantizers, lower
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.running import StepRunner
 from tdq.graphs.graph import Graph
-from tdq.store.layer import Layer
+from tdq.store.layer import ARITHMETICS, Arithmetic, Arithmetics, Layer
 from tdq.store.tensor import Integers, Sink, Tensor, array_of
 
 

@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from onnx import NodeProto
 
 from tdq.arrays.convert import Array
-from tdq.arrays.requantize import Arithmetic
 from tdq.fixed.ops import MOVES, OPS, PRODUCTS
 from tdq.fixed.ops.job import Encoding, Job
 from tdq.fixed.ops.products import product_factor
 from tdq.fixed.qdq import DEQUANTIZE, NotIntegerError, Qdq
 from tdq.graphs.graph import attributes_of
-from tdq.store.layer import Layer
+from tdq.store.layer import Arithmetic, Layer
 from tdq.store.tensor import Integers
 
 # Of the op, the layer's name and its output.
@@ -59,6 +58,11 @@ def find_step(qdq: Qdq, quantizer: NodeProto, name: str, arithmetic_of: Arithmet
     names, operands = zip(*map(qdq.operand, reads), strict=True)
     output, target = quantizer.output[0], qdq.encoding_of(quantizer)
     arithmetic = arithmetic_of(op, name, output)
+    if arithmetic == "float64" and op not in PRODUCTS:
+        raise ValueError(
+            f"the arithmetic float64 is for Conv, Gemm and MatMul, but {name} is {op}: give "
+            "other layers one of their own"
+        )
     layer = Layer(
         op,
         name,

@@ -1,10 +1,16 @@
 """How a tensor of an integer run was computed. docs/integers.md says what each field means."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from tdq.arrays.requantize import KernelArithmetic
+
+Arithmetic = Literal[KernelArithmetic, "float64"]  # the last is for Conv, Gemm and MatMul alone
+ARITHMETICS: tuple[Arithmetic, ...] = get_args(Arithmetic)
+Arithmetics = Arithmetic | Mapping[str, Arithmetic]  # one, or several by pattern
 
 _NAMING_ONE = ("stands_for", "weight", "bias", "accumulator", "multiplier", "shift")
 
@@ -26,7 +32,7 @@ class Layer(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc
 
     op: str  # first, since the manifest begins a line at each "name"
     name: str
-    arithmetic: Literal["double_round", "single_round", "float32", "float"]
+    arithmetic: Literal[Arithmetic, "float"]
     inputs: tuple[str, ...] = ()
     stands_for: str | None = None  # the float model's tensor
     weight: str | None = None

@@ -40,6 +40,7 @@ class Tensor:
     module: str | None = None  # the torch module that an exported node came from
     layer: Layer | None = None
     repeat: str = ""  # what ends the name in a later run of a graph, such as "#1"
+    port: int | None = None  # its place among the model's own inputs or outputs
 
     @property
     def is_weight(self) -> bool:

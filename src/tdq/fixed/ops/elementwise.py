@@ -19,7 +19,7 @@ def add(job: Job) -> Outcome:
 
 def multiply(job: Job) -> Outcome:
     a, b = job.operands
-    factor = np.float32(a.scale) * np.float32(b.scale) / job.target.scale
+    factor = job.real(a.scale) * job.real(b.scale) / job.real(job.target.scale)
     fits = all(
         x.array.itemsize == 1 or (x.array.dtype.kind == "i" and not x.zero_point) for x in (a, b)
     )
@@ -46,8 +46,7 @@ def concatenate(job: Job) -> Outcome:
 
 def converted(job: Job, source: Integers) -> Outcome:
     """The same values in the job's own encoding."""
-    real = np.float32 if job.is_float32 or job.layer.op in ("Relu", "Clip") else np.float64
-    factor = split_factor(real(source.scale) / real(job.target.scale))
+    factor = split_factor(job.real(source.scale) / job.real(job.target.scale))
     if Encoding.of(source) == job.target:
         output = job.clamped(source.array)
     elif job.is_float32:

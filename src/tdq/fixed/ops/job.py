@@ -9,7 +9,7 @@ import numpy as np
 
 from tdq.arrays.convert import Array
 from tdq.arrays.quantize import dequantize, quantize
-from tdq.arrays.requantize import Arithmetic, Factor, requantize
+from tdq.arrays.requantize import Factor, KernelArithmetic, requantize
 from tdq.store.layer import Layer
 from tdq.store.tensor import Integers
 
@@ -53,18 +53,22 @@ class Job:
     target: Encoding
 
     @property
-    def arithmetic(self) -> Arithmetic:
-        assert self.layer.arithmetic != "float"
+    def arithmetic(self) -> KernelArithmetic:
+        assert self.layer.arithmetic not in ("float", "float64")
         return self.layer.arithmetic
 
     @property
     def is_float32(self) -> bool:
-        return self.arithmetic == "float32"
+        return self.layer.arithmetic == "float32"
 
     @property
     def clamp(self) -> tuple[int, int]:
         assert self.layer.clamp is not None
         return self.layer.clamp
+
+    def real(self, scale: Any) -> Any:
+        """In the precision that factors are worked out in."""
+        return np.asarray(scale, np.float32 if self.is_float32 else np.float64)[()]
 
     def rescale(self, accumulators: Array, factor: Factor) -> Array:
         """A step in between, whose result stays int32."""
@@ -90,9 +94,14 @@ def centred(integers: Integers, dtype: Any = np.int32) -> Array:
     """The integers less their zero points."""
     values = integers.array.astype(dtype)
     if np.any(integers.zero_point):
-        shape = [-1 if axis == integers.axis else 1 for axis in range(values.ndim)]
-        values -= np.reshape(integers.zero_point, shape).astype(dtype)
+        values -= along(integers.zero_point, integers).astype(dtype)
     return values
+
+
+def along(per_channel: Any, integers: Integers) -> Array:
+    """Shaped to broadcast against the integers."""
+    shape = [-1 if axis == integers.axis else 1 for axis in range(integers.array.ndim)]
+    return np.asarray(per_channel).reshape(shape)
 
 
 def reals_of(integers: Integers) -> Array:

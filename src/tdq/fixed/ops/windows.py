@@ -34,7 +34,7 @@ def slide(values: Array, window: Window, fill: Any, overhang_fill: Any = None) -
             starts_inside = extent + overhang - span < extent - end
             overhangs.append((0, overhang if starts_inside else 0))
         padded = _padded(padded, overhangs, fill if overhang_fill is None else overhang_fill)
-    every = sliding_window_view(padded, spans, tuple(range(2, 2 + rank)))  # type: ignore[call-overload]
+    every = sliding_window_view(padded, spans, tuple(range(2, 2 + rank)))
     steps = (slice(None, None, step) for step in (1, 1, *window.stride, *window.dilation))
     return np.asarray(every[tuple(steps)])
 
