@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tdq.api.calibrate import calibrate
     from tdq.api.convert import to_onnx
     from tdq.api.dump import dump, record
-    from tdq.api.fixed import to_qdq
+    from tdq.api.fixed import stress_inputs, to_qdq
     from tdq.capture.torch.weights import load_weights
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
@@ -63,6 +63,7 @@ __all__ = [
     "set_num_threads",
     "split_factor",
     "split_onnx",
+    "stress_inputs",
     "to_onnx",
     "to_qdq",
     "unpack",
@@ -74,6 +75,7 @@ __all__ = [
 _HOMES = {
     "calibrate": "api.calibrate",
     "Calibration": "store.calibration",
+    "stress_inputs": "api.fixed",
     "to_qdq": "api.fixed",
     "compare": "comparison.compare",
     "Comparison": "comparison.results",

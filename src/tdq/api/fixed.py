@@ -1,4 +1,4 @@
-"""A float model and its calibration, as a QDQ model."""
+"""Makes a QDQ model, and inputs that put one to the test."""
 
 from __future__ import annotations
 
@@ -6,14 +6,20 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from tdq.api.sources import open_source
+from tdq.arrays.value import whole
+from tdq.capture.source import Depth
 from tdq.extras import require
 from tdq.graphs.saving import new_model_file, save_model
+from tdq.progress import progress
 from tdq.store.calibration import Calibration, as_calibration
+from tdq.store.layer import Arithmetics
 
 if TYPE_CHECKING:
     from tdq.fixed.parameters import Raised
+    from tdq.fixed.stress import Stress
 
 
 @dataclass(frozen=True)
@@ -59,3 +65,27 @@ def to_qdq(
         built = build_qdq(Graph.load(Path(model)), ranges, prefix, bits, symmetric)
         save_model(built.model, path, path.parent)
     return FixedModel(Path(out), built.raised, built.left_in_float)
+
+
+def stress_inputs(
+    model: Any,
+    like: Any = None,
+    *,
+    arithmetic: Arithmetics = "double_round",
+    count: int = 8,
+    seed: int = 0,
+) -> Stress:
+    """Up to `count` inputs on which the layers of a QDQ model meet ties and saturate.
+
+    `like` is an example of the inputs, for shapes that the model leaves open, and for inputs that
+    are not quantized, such as token ids.
+    """
+    count, seed = whole("count", count, 1), whole("seed", seed, 0)
+    source = open_source(model, Depth(), arithmetic=arithmetic)
+    from tdq.fixed.source import IntegerSource
+    from tdq.fixed.stress import search
+
+    if not isinstance(source, IntegerSource):
+        raise ValueError("stress inputs are for one model at a time: give one of the stages")
+    with progress("tries") as step:
+        return search(source, like, count, seed, step)

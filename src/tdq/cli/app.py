@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import tdq
-from tdq.cli import compare, convert, dump, info, quantize, show, verify
+from tdq.cli import calibrate, compare, convert, dump, info, quantize, show, verify
 
 app = typer.Typer(
     help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
@@ -28,6 +28,7 @@ for command in (
     verify.verify,
     compare.compare,
     convert.convert,
+    calibrate.calibrate,
 ):
     app.command()(command)
 
@@ -38,7 +39,7 @@ _FLAGS = {
     ),
     r"\b(strict|check)=False": r"--no-\1",
     r'\b(nonfinite|keep|axis|bits)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
-    r"\b(key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
+    r"\b(arithmetic|calibration|key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
 }
 
 

@@ -104,23 +104,24 @@ def _print(comparison: Comparison, show_all: bool) -> None:
     def cells(result: Result) -> list[str]:
         words = [result.name, result.status, result.cause or ""]
         if (error := result.error) is None:
-            return [*words, *[""] * 5]
+            return [*words, *[""] * (len(header) - 3)]
         figures = (
             reports.number(error.max_error),
             reports.number(result.max_lsb),
             f"{error.cosine:.6f}",
             f"{error.sqnr:.1f}",
         )
-        return [*words, f"{error.mismatches}/{error.count}", *figures]
+        own = "" if result.own_error is None else f"{result.own_error.sqnr:.1f}"
+        return [*words, f"{error.mismatches}/{error.count}", *figures, own][: len(header)]
+
+    header = ["tensor", "status", "cause", "mismatches", "max error", "LSB", "cosine", "SQNR dB"]
+    header += ["own SQNR dB"] * comparison.has_own_errors
 
     for line in comparison.verdict():
         print(printable(line).replace("partial=True", "--partial"))
     shown = comparison.results if show_all else comparison.failures[:_MOST_ROWS]
     if shown:
         print()
-        reports.print_table(
-            ["tensor", "status", "cause", "mismatches", "max error", "LSB", "cosine", "SQNR dB"],
-            map(cells, shown),
-        )
+        reports.print_table(header, map(cells, shown))
     if len(shown) < len(comparison.failures):
         print(f"and {len(comparison.failures) - len(shown)} more: --all lists every tensor")

@@ -1,14 +1,19 @@
 """tdq convert"""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import tdq
-from tdq.cli import flags
+from tdq.cli import flags, parsing
 from tdq.cli.groups import with_groups
+
+if TYPE_CHECKING:
+    from tdq.api.fixed import FixedModel
 
 
 @with_groups
@@ -35,15 +40,37 @@ def convert(
             metavar="TENSOR[,TENSOR]", help="End a stage of an ONNX model here. Repeat for more."
         ),
     ] = None,
+    calibration: Annotated[
+        Path | None, Option(metavar="FILE", help="Make a QDQ model of an ONNX model, by this file.")
+    ] = None,
+    bits: Annotated[
+        list[str] | None,
+        Option(metavar="[PATTERN=]8|16|float", help="The QDQ model's activations, by op or layer."),
+    ] = None,
+    symmetric: Annotated[
+        bool, Option("--symmetric", help="Give its activations no zero points.")
+    ] = False,
+    stage: Annotated[
+        str | None, Option(metavar="NAME", help="The model's name in a calibration of stages.")
+    ] = None,
     no_check: Annotated[
         bool, Option("--no-check", help="Do not compare ONNX Runtime's results with torch's.")
     ] = False,
     print_graph: Annotated[bool, Option("--print", help="Print the graph.")] = False,
     overwrite: flags.Overwrite = False,
 ) -> None:
-    """Export a torch model or an MXNet checkpoint to ONNX, or split an ONNX model."""
+    """Export a torch model or an MXNet checkpoint to ONNX, or split or quantize an ONNX model."""
     from tdq.cli import models
 
+    if calibration is None and (bits or symmetric or stage):
+        raise ValueError("--bits, --symmetric and --stage need --calibration")
+    if calibration is not None and split:
+        raise ValueError("give --split first, and then --calibration for each stage")
+    if calibration is not None:
+        widths = parsing.by_pattern(bits, _width) or {}
+        how = {"symmetric": symmetric or None, "stage": stage, "overwrite": overwrite}
+        _report_fixed(tdq.to_qdq(model, out, calibration, bits=widths, **how))  # type: ignore[arg-type]
+        return
     if split:
         _split(model, out, [cut.split(",") for cut in split], overwrite)
         return
@@ -68,6 +95,27 @@ def convert(
     print(f"{out}: {', '.join(export.inputs)} -> {', '.join(export.outputs)}")
     if export.differences:
         print(f"ONNX Runtime agrees with torch to {max(export.differences.values()):.2g}")
+
+
+def _width(text: str) -> int | None:
+    if text.lower() not in ("8", "16", "float"):
+        raise ValueError(f"--bits has {text!r}, but takes 8, 16 or float")
+    return int(text) if text.isdecimal() else None
+
+
+def _report_fixed(fixed: FixedModel) -> None:
+    from tdq.errors import listed, printable
+
+    print(f"{fixed.path}: a QDQ model")
+    if fixed.raised:
+        bias, shift = map(sum, zip(*fixed.raised.values(), strict=True))
+        print(
+            f"Weight scales were raised in {len(fixed.raised)} layers: {bias} channels would "
+            f"overflow their int32 bias, and {shift} their shift"
+        )
+    for reason in dict.fromkeys(fixed.left_in_float.values()):
+        names = (name for name, why in fixed.left_in_float.items() if why == reason)
+        print(printable(f"In float ({reason}): {listed(names, 3)}"))
 
 
 def _split(model: str, out: Path, cuts: list[list[str]], overwrite: bool) -> None:

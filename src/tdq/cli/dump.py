@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import tdq
-from tdq.cli import flags
+from tdq.cli import flags, parsing
 from tdq.cli.groups import with_groups
 
 
@@ -38,9 +39,21 @@ def dump(
             "and txt.",
         ),
     ] = None,
-    level: Annotated[
-        str, Option(metavar="modules|ops", help="ops also records what happens inside modules.")
-    ] = "modules",
+    calibration: Annotated[
+        Path | None, Option(metavar="FILE", help="Take the activations' scales from this file.")
+    ] = None,
+    arithmetic: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[PATTERN=]NAME",
+            help="Run a QDQ model in integers: double_round, single_round, float32 or float64.",
+        ),
+    ] = None,
+    stress: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Dump up to N inputs that exercise ties and saturation."),
+    ] = None,
+    level: flags.Level = "modules",
     open_attention: Annotated[
         bool, Option("--open-attention", help="Run fused attention as separate ops.")
     ] = False,
@@ -57,10 +70,8 @@ def dump(
     memory_mb: Annotated[
         int, Option(min=1, help="Run a graph in pieces with about this many MiB of tensors.")
     ] = 512,
-    include: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Only these tensors, modules or op types.")
-    ] = None,
-    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="None of these.")] = None,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
     keep: Annotated[
         str, Option(metavar="all|quantized|statistics", help="Which files to write.")
     ] = "all",
@@ -70,17 +81,12 @@ def dump(
     ] = False,
     decimals: flags.Decimals = None,
     line_axis: flags.LineAxis = None,
-    jobs: Annotated[
-        int | None, Option(min=1, help="Dump --samples in this many processes.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Dump --samples on this Dask cluster.")
-    ] = None,
+    workers: flags.Workers,
     overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> None:
     """Write a model's weights, and with inputs its activations, as raw files."""
-    from tdq.cli import models, reports
+    from tdq.cli import executors, models, reports
     from tdq.targets.registry import target_named
 
     weight_bits = bits if weight_bits is None else weight_bits
@@ -102,6 +108,8 @@ def dump(
         "dump_intermediate": dump_intermediate,
         "text": wants_text
         and tdq.TextFormat(decimals, line_axis, "indented" if indented else "plain"),
+        "calibration": calibration,
+        "arithmetic": parsing.by_pattern(arithmetic, str.lower),
         "level": level,
         "open_attention": open_attention,
         "lstm_steps": lstm_steps,
@@ -117,23 +125,26 @@ def dump(
     inputs = [*(inputs or []), *(start or [])]
     if samples is not None and (inputs or shapes):
         raise ValueError("--samples already gives the inputs: leave out --input and --shape")
-    if (jobs or scheduler) and (samples is None or (jobs and scheduler)):
-        raise ValueError("one of --jobs and --scheduler spreads the --samples of a batch")
+    if stress and (samples is not None or not arithmetic):
+        raise ValueError("--stress makes the samples of a QDQ model: give it --arithmetic alone")
+    if workers != flags.Workers() and samples is None and not stress:
+        raise ValueError("--jobs and --scheduler spread the --samples of a batch")
     with redirect_stdout(sys.stderr if json else sys.stdout):  # the model's own prints
         opened = models.open_model(model, loading)
-        if samples is None:
-            given = models.read_inputs(inputs, shapes, loading.seed, opened, images)
+        given = models.read_inputs(inputs, shapes, loading.seed, opened, images)
+        batch: Iterable[Any] | None = None
+        if stress:
+            how = options["arithmetic"]
+            found = tdq.stress_inputs(
+                opened, given, arithmetic=how, count=stress, seed=loading.seed
+            )
+            print(found)
+            batch = found.samples
+        elif samples is not None:
+            batch = models.read_samples(samples, opened, images)
+        if batch is None:
             made = tdq.dump(opened, out, given, **options)
         else:
-            batch = models.read_samples(samples, opened, images)
-            with _executor(jobs, scheduler) as executor:
+            with executors.executor_for(workers) as executor:
                 made = tdq.dump_batch(opened, out, batch, executor=executor, **options)
     reports.summarize(made, out, json)
-
-
-def _executor(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Any]:
-    from tdq.cli import executors
-
-    if scheduler is not None:
-        return executors.dask_cluster(scheduler)
-    return executors.process_pool(jobs) if jobs and jobs > 1 else nullcontext()

@@ -6,12 +6,21 @@ import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from tdq.cli.flags import Workers
 from tdq.extras import require
 
 
-def process_pool(jobs: int) -> Executor:
+def executor_for(workers: Workers) -> AbstractContextManager[Executor | None]:
+    if workers.jobs and workers.scheduler:
+        raise ValueError("give one of --jobs and --scheduler")
+    if workers.scheduler is not None:
+        return _dask_cluster(workers.scheduler)
+    return _process_pool(workers.jobs) if workers.jobs and workers.jobs > 1 else nullcontext()
+
+
+def _process_pool(jobs: int) -> Executor:
     # Workers keep the caller's thread count, so that results are the same. Their idle threads must
     # then not spin on each other's cores.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -19,7 +28,7 @@ def process_pool(jobs: int) -> Executor:
 
 
 @contextmanager
-def dask_cluster(address: str) -> Iterator[Executor]:
+def _dask_cluster(address: str) -> Iterator[Executor]:
     with require("distributed", "dask").Client(address) as client:
         yield client.get_executor(pure=False)
 

@@ -40,6 +40,13 @@ Samples = Annotated[
 Target = Annotated[
     str | None, Option(metavar="horizon-j5|sigmastar", help="Follow this board's conventions.")
 ]
+Level = Annotated[
+    str, Option(metavar="modules|ops", help="ops also records what happens inside modules.")
+]
+Include = Annotated[
+    list[str] | None, Option(metavar="PATTERN", help="Only these tensors, modules or op types.")
+]
+Exclude = Annotated[list[str] | None, Option(metavar="PATTERN", help="None of these.")]
 Bits = Annotated[int | None, Option(help="Quantize to this many bits, from 2 to 16.")]
 Layout = Annotated[
     str | None,
@@ -78,6 +85,16 @@ class Loading:
         bool, Option("--no-strict", help="Allow missing and unexpected keys in --weights.")
     ] = False
     seed: Annotated[int, Option(help="The seed of random inputs and weights.")] = 0
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: Annotated[int | None, Option(min=1, help="Run the samples in this many processes.")] = (
+        None
+    )
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the samples on this Dask cluster.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """From the text of flags to the library's values."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import tdq
+
+T = TypeVar("T")
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -12,6 +15,12 @@ def shape(text: str) -> tuple[int, ...]:
     if not all(part.isdecimal() for part in parts):
         raise ValueError(f"the shape is {text!r}, but must be such as 1,3,224,224")
     return tuple(map(int, parts))
+
+
+def by_pattern(texts: list[str] | None, parse: Callable[[str], T]) -> dict[str, T] | None:
+    """From flags such as Conv=16. One without a pattern is for all the rest."""
+    parts = (text.rpartition("=") for text in texts or [])
+    return {pattern.strip() or "*": parse(value.strip()) for pattern, _, value in parts} or None
 
 
 def axis(text: str | None) -> Any:

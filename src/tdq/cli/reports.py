@@ -71,6 +71,14 @@ def summarize(dump: Dump, name: Path, as_json: bool) -> None:
             f"{name}: {facts['weights']} weights in {stored}, and {facts['samples']} samples{rest} "
             "under samples/"
         )
+    if layers := [record.layer for record in contents.activations if record.layer]:
+        floats = [layer for layer in layers if layer.arithmetic == "float"]
+        ops = Counter(layer.op for layer in floats if not layer.op.endswith("uantizeLinear"))
+        rest = f"; in float: {listed(f'{count} {printable(op)}' for op, count in ops.items())}"
+        arithmetic = printable(str(contents.producer.get("arithmetic")))
+        print(
+            f"{len(layers) - len(floats)} layers ran in integers ({arithmetic})" + rest * bool(ops)
+        )
     if nonfinite:
         counts = (f"{printable(tensor)} ({count})" for tensor, count in nonfinite.items())
         print(f"NaN, infinite or mask values in {len(nonfinite)} tensors: {listed(counts, 3)}")

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from tdq.arrays.layout import Layout
 from tdq.comparison import dumps, files
+from tdq.comparison.float_and_fixed import FloatAndFixed, is_float_and_fixed
 from tdq.comparison.frameworks import spans_frameworks
 from tdq.comparison.judge import Judge
 from tdq.comparison.names import axes_of, read_mapping
+from tdq.comparison.replaying import replay_failures
 from tdq.comparison.results import Comparison, Result
 from tdq.comparison.tolerances import Tolerance, Tolerances
 from tdq.errors import DumpError, listed
@@ -73,6 +75,8 @@ def compare(
         if layout or weight_layout:
             raise ValueError(f"{place} is a dump, whose manifest already says how it is laid out")
         other = _single(actual if isinstance(actual, Dump) else load(place))
+        if not pairs and is_float_and_fixed(reference, other):
+            return _float_and_fixed(reference, other, judge_for)
         matched, unmatched = dumps.match_dumps(reference, other, pairs)
         results = _gathered(dumps.judge_dumps(matched, judge_for), len(matched))
         strays_fail = not (partial or spans_frameworks(reference, other))
@@ -86,6 +90,18 @@ def compare(
         results = _gathered(files.judge_files(supplied, layout_of, judge_for), len(supplied))
         strays_fail, partial = True, partial or not place.is_dir()
     return _conclude(reference, results, unmatched, strays_fail, partial)
+
+
+def _float_and_fixed(
+    golden: Dump, actual: Dump, judge_for: Callable[[Entry, str, str], Judge]
+) -> Comparison:
+    sides = FloatAndFixed(golden, actual)
+    results = _gathered(sides.results(judge_for), len(sides.pairs))
+    problems = ["The two dumps were made from different inputs."] * sides.inputs_differ()
+    if not results:
+        problems.append("Nothing was compared: dump the float model that the other was made from.")
+    ordered = [results[name] for name in golden.activations if name in results]
+    return Comparison(ordered, [], [], problems)
 
 
 def _single(dump: Dump) -> Dump:
@@ -111,13 +127,13 @@ def _gathered(results: Iterable[Result], count: int) -> dict[str, Result]:
 def _conclude(
     golden: Dump, results: dict[str, Result], unmatched: list[str], strays_fail: bool, partial: bool
 ) -> Comparison:
-    records = [*golden.manifest.weights, *golden.manifest.activations]
+    records = [*golden.weights.records, *golden.activations.records]
     ordered = [
         results[name]
         for name in dict.fromkeys(record.name for record in records)
         if name in results
     ]
-    _mark_inherited(records, results)
+    replay_failures(golden, results, _mark_inherited(records, results))
     own_faults = [result for result in ordered if not result.ok and not result.inherited_from]
     for result in own_faults[:_MOST_DIAGNOSES]:
         if result.diagnose is not None:
@@ -143,7 +159,7 @@ def _conclude(
     )
 
 
-def _mark_inherited(records: list[manifest.Record], results: dict[str, Result]) -> None:
+def _mark_inherited(records: list[manifest.Record], results: dict[str, Result]) -> dict[str, str]:
     """An error flows along edges, also through what was not compared, until a tensor passes."""
     origins: dict[str, str] = {}
     for record in records:
@@ -154,6 +170,7 @@ def _mark_inherited(records: list[manifest.Record], results: dict[str, Result]) 
             origins[record.name] = origin or record.name
         elif result is None and origin:
             origins[record.name] = origin
+    return origins
 
 
 def _absent_outputs(records: list[manifest.Record], measured: set[str]) -> list[str]:

@@ -42,9 +42,13 @@ class Judge:
             return self._result(rule, False, diagnose=explain)
         error = measure_error(golden.in_place(), actual.in_place(), atol=atol, rtol=rtol)
         lsb = error.max_error if golden.is_integer else None
-        if not error.mismatches:
-            return self._result(rule, True, error=error, max_lsb=lsb)
-        return self._failure(rule, error, lsb, golden, actual, explain)
+        if error.mismatches:
+            result = self._failure(rule, error, lsb, golden, actual, explain)
+        else:
+            result = self._result(rule, True, error=error, max_lsb=lsb)
+        if lsb:
+            result.allowed_error, result.arrays = atol, lambda: (golden.logical(), actual.logical())
+        return result
 
     def scales(self, what: str, golden: Array, actual: Array) -> Result:
         """Scales or zero points, exactly."""

@@ -23,6 +23,9 @@ Cause = Literal[
     "border",
     "shift",
     "truncated",
+    "clamp",
+    "bias",
+    "quantization",
 ]
 
 
@@ -64,6 +67,8 @@ class Result:
     judged_by: str
     ok: bool
     error: Error | None = None
+    own_error: Error | None = None  # of an integer layer alone, run on the other side's input
+    allowed_error: float = 0.0  # between integers
     max_lsb: float | None = None
     first_mismatch: Mismatch | None = None
     inherited_from: str | None = None
@@ -71,7 +76,7 @@ class Result:
     evidence: str = ""
     has_values: bool = True  # false where only scales or zero points were supplied
     axes: str = ""  # a letter for each axis, as the evidence names them
-    # For a failure: the golden and the actual values, and its diagnosis, each made when asked for.
+    # Where they differ: the golden and the actual values, and the diagnosis, made when asked for.
     arrays: Callable[[], tuple[Array, Array]] | None = field(
         default=None, repr=False, compare=False
     )
@@ -102,6 +107,10 @@ class Comparison:
     @property
     def ok(self) -> bool:
         return not (self.problems or self.failures)
+
+    @property
+    def has_own_errors(self) -> bool:
+        return any(result.own_error is not None for result in self.results)
 
     def __bool__(self) -> bool:
         return self.ok

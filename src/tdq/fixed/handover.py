@@ -27,14 +27,12 @@ def as_quantized(x: Integers) -> Quantized:
 def taken_over(lowered: Lowered, given: Mapping[str, Any]) -> dict[str, Any]:
     """Each `Quantized` as the integers that the layers read, in place of a float that they would be
     made from. Where its scale is not theirs, it is requantized in their arithmetic."""
-    readers = lowered.graph.readers()
     values = dict(given)
     for name, value in given.items():
         if not isinstance(value, Quantized):
             continue
         del values[name]
-        names = [name] if _wanted(lowered, name) else [node.output[0] for node in readers[name]]
-        wanted = {name: _wanted(lowered, name) for name in names}
+        wanted = first_readers(lowered, name)
         if np.ndim(value.scale) or not all(wanted.values()):
             raise ValueError(
                 f"{name} is not read by integer layers alone, or has several scales: give its "
@@ -43,6 +41,15 @@ def taken_over(lowered: Lowered, given: Mapping[str, Any]) -> dict[str, Any]:
         source = Integers(value.integers(), value.scale, value.zero_point)
         values |= {name: _requantized(source, *how) for name, how in wanted.items() if how}
     return values
+
+
+def first_readers(lowered: Lowered, name: str) -> dict[str, tuple[Layer, Encoding] | None]:
+    """The integers that an input is or becomes, each with a layer that reads it, if one does."""
+    if wanted := _wanted(lowered, name):
+        return {name: wanted}
+    return {
+        node.output[0]: _wanted(lowered, node.output[0]) for node in lowered.graph.readers()[name]
+    }
 
 
 def _wanted(lowered: Lowered, name: str) -> tuple[Layer, Encoding] | None:

@@ -22,6 +22,7 @@ from tdq.store.tensor import Integers
 class StepRunner:
     def __init__(self, step: Step, original: Graph) -> None:
         self.step = step
+        self.observer: Callable[[Job, Outcome], None] | None = None
         self._original = original
         self._mover = Runner(original, 1, 0)
         self._result: tuple[Layer, Integers | None] | None = None
@@ -33,7 +34,9 @@ class StepRunner:
         layer = layer_for(step, operands[0].array.shape)
         if layer.op in MOVES:
             operands = [self._moved(operands[0], value_of)]
-        outcome = execute(Job(layer, operands, step.target))
+        outcome = execute(job := Job(layer, operands, step.target))
+        if self.observer is not None:
+            self.observer(job, outcome)
         self._result = _completed(layer, outcome), outcome.accumulators
         return outcome.output
 

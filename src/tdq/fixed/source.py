@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from tdq.capture.onnx.source import OnnxSource
 from tdq.capture.source import Source
 from tdq.fixed.handover import as_quantized, taken_over
 from tdq.fixed.lowering import has_quantizers, lower
+from tdq.fixed.ops.job import Job, Outcome
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.running import StepRunner
 from tdq.graphs.graph import Graph
@@ -75,6 +76,11 @@ class IntegerSource(OnnxSource):
         return {
             name: as_quantized(x) if isinstance(x, Integers) else x for name, x in meanings.items()
         }
+
+    def observe(self, observer: Callable[[Job, Outcome], None]) -> None:
+        """Have it called after each integer layer."""
+        for run in self._runs.values():
+            run.observer = observer
 
     def _new_runner(self) -> Runner:
         own = {

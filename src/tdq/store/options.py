@@ -145,7 +145,7 @@ class Policy:
         return self._calibration.range_of(tensor.first_name)
 
     def _checked(self, calibration: Calibration | str | os.PathLike[str]) -> Calibration:
-        schemes = list(filter(None, (self._default, *self._activations.values())))
+        schemes = list(filter(None, (self._activation_default, *self._activations.values())))
         if not schemes:
             raise ValueError("calibration= sets the scales of activations: also give bits=8, say")
         if any(scheme.axis is not None for scheme in schemes):

@@ -10,7 +10,7 @@ from typing import overload
 
 from tdq.errors import DumpError, close_names, listed
 from tdq.store import manifest
-from tdq.store.batch import identity_of, is_batch
+from tdq.store.batch import identity_of
 from tdq.store.entry import Entry, open_file
 from tdq.store.manifest import Kind, Manifest, Record
 from tdq.store.ownership import sample_folder, sample_folders
@@ -22,6 +22,7 @@ class Entries(Mapping[str, Entry]):
 
     def __init__(self, root: Path, records: list[Record]) -> None:
         self._root = root
+        self.records = records
         self._records = {record.name: record for record in records}
 
     def __getitem__(self, name: str) -> Entry:
@@ -61,7 +62,7 @@ class Dump:
         if self._weights is not None:
             return self._weights
         sample, root = self.manifest.sample, self.path.resolve().parent.parent
-        if sample is not None and is_batch(root):
+        if sample is not None and (root / manifest.FILE_NAME).exists():
             batch = load(root)
             if (
                 batch.manifest.batch

@@ -13,6 +13,7 @@ from tdq.comparison.results import Comparison, Result
 from tdq.errors import printable
 
 _FIGURES = ("count", "mismatches", "max_error", "mean_error", "rmse", "cosine", "sqnr")
+_OWN_FIGURES = ("mismatches", "sqnr")
 _WORDS = (
     "name",
     "actual",
@@ -31,6 +32,7 @@ def row_of(result: Result) -> dict[str, Any]:
         **{name: getattr(result, name) for name in _WORDS},
         **figures,
         "max_lsb": result.max_lsb,
+        **{f"own_{name}": getattr(result.own_error, name, None) for name in _OWN_FIGURES},
     }
 
 
@@ -59,7 +61,15 @@ def as_json(comparison: Comparison) -> str:
 def as_csv(comparison: Comparison) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(
-        text, [*_WORDS, *_FIGURES, "max_lsb", "first_mismatch"], lineterminator="\n"
+        text,
+        [
+            *_WORDS,
+            *_FIGURES,
+            "max_lsb",
+            *(f"own_{name}" for name in _OWN_FIGURES),
+            "first_mismatch",
+        ],
+        lineterminator="\n",
     )
     writer.writeheader()
     rows = [

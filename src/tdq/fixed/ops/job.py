@@ -31,6 +31,7 @@ class Encoding(NamedTuple):
     def quantize(self, reals: Any, rounding: str = "onnx") -> Array:
         bits, signed = 8 * self.dtype.itemsize, self.dtype.kind == "i"
         meaning = {"scale": self.scale, "zero_point": self.zero_point, "rounding": rounding}
+        meaning["nonfinite"] = "saturate"
         return quantize(reals, bits, signed=signed, symmetric=False, **meaning).data  # type: ignore[arg-type]
 
 

@@ -1,0 +1,123 @@
+"""Compares a float model's dump with that of the integer model made from it.
+
+Errors pile up from layer to layer, so each layer is also run alone, on the float model's input.
+That own error decides for a layer, and the accumulated one for the model's outputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tdq.arrays.convert import Array, is_kernel_float
+from tdq.arrays.metrics import Error, measure_error
+from tdq.comparison.judge import Judge
+from tdq.comparison.results import Result
+from tdq.comparison.tolerances import DEFAULT_SQNR
+from tdq.fixed.handover import as_quantized
+from tdq.fixed.ops import execute
+from tdq.fixed.ops.job import Encoding
+from tdq.fixed.replay import integers_of, job_for
+from tdq.store.entry import Entry
+from tdq.store.reader import Dump
+
+
+def is_float_and_fixed(golden: Dump, actual: Dump) -> bool:
+    """In either order."""
+    producers = [dump.manifest.producer for dump in (golden, actual)]
+    is_onnx = all("onnxruntime" in producer for producer in producers)
+    floats = [dump for dump in (golden, actual) if "arithmetic" not in dump.manifest.producer]
+    if not is_onnx or len(floats) != 1:
+        return False
+    # A QDQ model that ran as it stands has the integers themselves, to be compared exactly.
+    return not any(r.op == "QuantizeLinear" for r in floats[0].manifest.activations)
+
+
+class FloatAndFixed:
+    def __init__(self, golden: Dump, actual: Dump) -> None:
+        self._is_swapped = "arithmetic" in golden.manifest.producer
+        self._floats, self._fixed = (actual, golden) if self._is_swapped else (golden, actual)
+        # By the float tensor's name. Of two for one, the earlier is the one that a layer made.
+        self.pairs: dict[str, Entry] = {}
+        for entry in self._fixed.activations.values():
+            twin = self._twin_of(entry.name)
+            if twin is not None and entry.role != "input" and "values" in entry.record.files:
+                self.pairs.setdefault(twin.name, entry)
+
+    def results(self, judge_for: Callable[[Entry, str, str], Judge]) -> Iterator[Result]:
+        for name, entry in self.pairs.items():
+            twin = self._floats.activations[name]
+            golden, actual = (entry, twin) if self._is_swapped else (twin, entry)
+            yield self._judge(
+                twin, entry, judge_for(golden, actual.name, "the layer's float tensor")
+            )
+
+    def inputs_differ(self) -> bool:
+        ours = self._floats.activations
+        return any(
+            record.role == "input"
+            and record.dtype == ours[record.name].record.dtype
+            and record.hash != ours[record.name].record.hash
+            for record in self._fixed.manifest.activations
+            if record.name in ours
+        )
+
+    def _judge(self, twin: Entry, entry: Entry, judge: Judge) -> Result:
+        least = DEFAULT_SQNR if judge.tolerance.sqnr is None else judge.tolerance.sqnr
+        if twin.shape != entry.shape:
+            return judge.refusal("SQNR", f"The shapes are {twin.shape} and {entry.shape}.")
+        reals, meaning = twin.array, entry.quantized if entry.dtype.kind in "iu" else None
+        error = measure_error(reals, entry.array if meaning is None else meaning)
+        own = self._own_error(entry, reals)
+        deciding = error if own is None or twin.record.final else own
+        rule = f"{'own ' * (deciding is own)}SQNR from {least:.3g} dB"
+        is_excused = own is None and not twin.record.final  # it only passes errors on
+        result = judge.acceptance(rule if not is_excused else "nothing")
+        result.error, result.own_error = error, own
+        if meaning is not None and not np.ndim(meaning.scale):
+            result.max_lsb = error.max_error / float(meaning.scale)
+        if deciding.sqnr < least and not is_excused:
+            result.ok, result.cause = False, "quantization"
+            result.evidence = (
+                f"Alone, the layer leaves {own.sqnr:.1f} dB: give it 16 bits, or calibrate it by "
+                "another method or on more data."
+                if own is not None and own.sqnr < least
+                else f"The errors of all layers add up to {error.sqnr:.1f} dB: give 16 bits to "
+                "those whose own SQNR is lowest."
+            )
+        return result
+
+    def _own_error(self, entry: Entry, reals: Array) -> Error | None:
+        layer, output = entry.record.layer, integers_of(self._fixed, entry.name)
+        if layer is None or output is None or output.axis is not None:
+            return None
+        if layer.op == "QuantizeLinear":
+            alone = Encoding.of(output).quantize(reals)
+        else:
+            inputs = {}
+            for name in layer.inputs:
+                if name in self._fixed.weights:
+                    continue
+                twin, given = self._twin_of(name), integers_of(self._fixed, name)
+                if twin is None or given is None:
+                    return None
+                inputs[name] = Encoding.of(given).quantize(twin.array)
+            if (job := job_for(self._fixed, entry, inputs)) is None:
+                return None
+            alone = execute(job).output
+        return measure_error(reals, as_quantized(output._replace(array=alone)))
+
+    def _twin_of(self, name: str) -> Entry | None:
+        """The float tensor that one of the integer model stands for."""
+        entry, floats = self._fixed.activations.get(name), self._floats.activations
+        while entry is not None:
+            layer = entry.record.layer
+            twin = floats.get(layer.stands_for or entry.name if layer else entry.name)
+            if twin is not None:
+                is_usable = is_kernel_float(twin.dtype) and "values" in twin.record.files
+                return twin if is_usable else None
+            if layer is None or layer.op != "Requantize":
+                break
+            entry = self._fixed.activations.get(layer.inputs[0])  # the same values, in other bits
+        return None
