@@ -1,4 +1,5 @@
 import pytest
+from float_graphs import samples, save_network
 
 import tdq
 
@@ -17,3 +18,15 @@ def out(tmp_path):
     """A place for a dump, in a folder that holds nothing else."""
     (tmp_path / "dumps").mkdir()
     return tmp_path / "dumps" / "golden"
+
+
+@pytest.fixture(scope="session")
+def network(tmp_path_factory):
+    """A float ONNX model, and as `qdq` its int8 form."""
+    return save_network(tmp_path_factory.mktemp("models") / "float.onnx")
+
+
+@pytest.fixture(scope="session")
+def qdq(network):
+    calibration = tdq.calibrate(network, None, samples(8))
+    return tdq.to_qdq(network, network.with_name("qdq.onnx"), calibration).path

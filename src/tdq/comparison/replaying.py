@@ -80,13 +80,25 @@ class _Replay:
         found, expected = self._found(), self._run(self.job)
         assert expected is not None
         lead = "Its input is wrong already, but it has a fault of its own. " * has_other_inputs
+        layer = self.job.layer
+        others = (other for other in ARITHMETICS if other != "float64" or layer.op in PRODUCTS)
+        if fitting := [a for a in others if self._gives(_changed(self.job, arithmetic=a), found)]:
+            advice = " Stress inputs tell them apart." * (len(fitting) > 1)
+            return Finding(
+                "rounding",
+                f"{lead}The arithmetic {' or '.join(fitting)} reproduces every value of this "
+                f"{layer.op}, where the golden has {layer.arithmetic}.{advice}",
+            )
         for cause, change, job in _variants(self.job):
-            if np.array_equal(self._run(job), found):  # type: ignore[arg-type]
+            if self._gives(job, found):
                 return Finding(cause, lead + change)
         sides = Side.of_array(expected), Side.of_array(found)
         case = Case(self.entry, *sides, self.result.allowed_error, 0.0, self.result.axes)
         cause, evidence = plainly() if plainly else diagnose(case)
         return Finding(cause, lead + evidence)
+
+    def _gives(self, job: Job, found: Array) -> bool:
+        return (values := self._run(job)) is not None and np.array_equal(values, found)
 
     def _found(self) -> Array:
         assert self.result.arrays is not None
@@ -99,20 +111,14 @@ class _Replay:
         return outcome.accumulators.array if outcome.accumulators else None
 
 
+def _changed(job: Job, operands: list[Integers] | None = None, **fields: object) -> Job:
+    return Job(replace(job.layer, **fields), operands or job.operands, job.target)
+
+
 def _variants(job: Job) -> Iterator[tuple[Cause | None, str, Job]]:
     """The layer as boards often have it."""
     layer, x = job.layer, job.operands[0]
-
-    def changed(operands: list[Integers] | None = None, **fields: object) -> Job:
-        return Job(replace(layer, **fields), operands or job.operands, job.target)
-
-    for other in ARITHMETICS:
-        if other != layer.arithmetic and (other != "float64" or layer.op in PRODUCTS):
-            advice = (
-                f"The arithmetic {other} reproduces every value, where the golden has "
-                f"{layer.arithmetic}: dump with that for {layer.op}, or change the board."
-            )
-            yield "rounding", advice, changed(arithmetic=other)
+    changed = partial(_changed, job)
     limits = np.iinfo(job.target.dtype)
     if job.clamp != (limits.min, limits.max):
         advice = f"Leaving out the clamp to {list(job.clamp)} reproduces every value."

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import onnx
+from onnx import NodeProto
 from onnxscript import ir, optimizer, version_converter
 
 from tdq.graphs.graph import Graph
 
 _LARGEST_FOLDED = 1 << 28  # elements, so that a transposed or reshaped weight is a weight again
+_MOST_FUSED = 4
 
 
 def folded(graph: Graph, opset: int) -> Graph:
@@ -24,7 +26,19 @@ def folded(graph: Graph, opset: int) -> Graph:
     result = onnx.shape_inference.infer_shapes(ir.to_proto(model))
     names: set[str] = set()
     for node in result.graph.node:
+        node.name = _former_name(graph, node)
         while not node.name or node.name in names:
             node.name += f"_{node.output[0]}"
         names.add(node.name)
     return Graph(result, graph.path)
+
+
+def _former_name(graph: Graph, node: NodeProto) -> str:
+    """A Conv that took in its BatchNorm is still called what the user calls it."""
+    chain: list[NodeProto] = []
+    name = node.output[0]
+    while name in graph.producers and name not in node.input and len(chain) < _MOST_FUSED:
+        chain.append(graph.nodes[graph.producers[name]])
+        name = next(iter(chain[-1].input), "")
+    alike = [former for former in chain if former.op_type == node.op_type]
+    return str([*alike, *chain[::-1], node][0].name)

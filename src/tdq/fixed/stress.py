@@ -7,6 +7,7 @@ seed, and those are kept that together reach the most.
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ from tdq.store.tensor import Discard
 # The search is bounded by work and not by time, so that a seed gives the same inputs everywhere.
 _VALUES_TO_TRY = 200_000_000
 _FEWEST_TRIES, _MOST_TRIES = 16, 1000
+_PATIENCE = 50  # tries that reach nothing new
+_VALUES_FOR_A_TIE = 100_000  # at some scales, an Add or a Mul has none at all
 
 
 class Coverage(NamedTuple):
@@ -71,21 +74,27 @@ def search(
 
     tried: list[dict[str, Coverage]] = []
     reached: set[tuple[str, int]] = set()
-    work = 0
+    seen: Counter[str] = Counter()
+    last_gain = 0
 
     def observe(job: Job, outcome: Outcome) -> None:
-        nonlocal work
-        work += outcome.output.size
+        seen[job.layer.name] += outcome.output.size
         tried[-1][job.layer.name] = _coverage_of(job, outcome)
 
     source.observe(observe)
-    while len(tried) < _FEWEST_TRIES or (len(tried) < _MOST_TRIES and work < _VALUES_TO_TRY):
+    while len(tried) < _FEWEST_TRIES or (
+        len(tried) < _MOST_TRIES and seen.total() < _VALUES_TO_TRY
+    ):
         tried.append({})
         source.run(candidate(len(tried) - 1), Discard())
-        reached |= _goals(tried[-1])
+        if fresh := _goals(tried[-1]) - reached:
+            reached, last_gain = reached | fresh, len(tried)
         step()
-        possible = sum(n is not None for counts in tried[-1].values() for n in counts)
-        if len(reached) == possible and len(tried) >= count:
+        is_hopeful = any(
+            own.ties is not None and (name, 0) not in reached and seen[name] < _VALUES_FOR_A_TIE
+            for name, own in tried[-1].items()
+        )
+        if not is_hopeful and len(tried) - last_gain > _PATIENCE:
             break
     chosen = _best(tried, count)
     coverage = {name: _total([tried[i][name] for i in chosen]) for name in tried[0]}

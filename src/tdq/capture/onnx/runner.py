@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime as ort
@@ -18,12 +18,19 @@ from tdq.graphs.graph import Graph, shape_of
 # An array, or whatever else ONNX Runtime made: sequences, maps and strings stay in its hands.
 Value = Any
 
+_SESSION_BYTES = 4 << 20  # what one counts as beside its weights, which also bounds their threads
 _LENT_ELEMENTS = 1 << 14
 _LENT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT8, TensorProto.UINT8)
 
 
 # Runs one node in place of ONNX Runtime, and adds its outputs to the values.
 OwnNode = Callable[[dict[str, Value]], None]
+
+
+class _Kept(NamedTuple):
+    kinds: object  # of the inputs that the session was made for
+    size: int
+    session: Any
 
 
 class Runner:
@@ -36,7 +43,7 @@ class Runner:
         self._threads = threads
         self._budget = budget
         self._types: dict[str, TypeProto] = {}  # of values that are not arrays
-        self._last: tuple[object, Any] = (None, None)  # a batch runs the same piece again
+        self._kept: dict[tuple[int, ...], _Kept] = {}
 
     def run(self, nodes: Sequence[int], values: dict[str, Value], keep: set[str]) -> Iterator[int]:
         """Yield each node once its inputs and outputs are in `values`.
@@ -106,22 +113,9 @@ class Runner:
             *piece,
         ]
         feed = {name: values[name] for name in graph.free_names(nodes) if name in values}
-        inputs = [
-            helper.make_value_info(
-                name, _type_of(value) if isinstance(value, np.ndarray) else self._types[name]
-            )
-            for name, value in feed.items()
-        ]
         outputs = [name for index in piece for name in graph.nodes[index].output if name]
         try:
-            if self._last[0] != (nodes, inputs):
-                self._last = (None, None)
-                lent = self._large_weights(nodes)
-                model = graph.part(
-                    nodes, inputs, [ValueInfoProto(name=name) for name in outputs], lent
-                )
-                self._last = ((nodes, inputs), self._session(model, lent))
-            session = self._last[1]
+            session = self._session_for(nodes, feed, outputs)
             results = session.run_with_ort_values(
                 outputs, {name: _to_ort(value) for name, value in feed.items()}
             )
@@ -133,6 +127,33 @@ class Runner:
             values.setdefault(output.name, value)
             if not isinstance(value, np.ndarray):
                 self._types[output.name] = _parse_type(output.type)
+
+    def _session_for(self, nodes: list[int], feed: Mapping[str, Value], outputs: list[str]) -> Any:
+        """The next sample runs the same pieces, so sessions are kept while their weights fit."""
+        graph, key = self._graph, tuple(nodes)
+        kinds = {
+            name: (x.shape, x.dtype) if isinstance(x, np.ndarray) else self._types[name]
+            for name, x in feed.items()
+        }
+        if key in self._kept and self._kept[key].kinds == kinds:
+            return self._kept[key].session
+        self._kept.pop(key, None)
+        weights = (graph.weights[name] for name in graph.free_names(nodes) if name in graph.weights)
+        size = _SESSION_BYTES + sum(_bytes_of(weight.data_type, weight.dims) for weight in weights)
+        while (
+            self._kept and size + sum(kept.size for kept in self._kept.values()) > self._budget // 4
+        ):
+            self._kept.popitem()  # the latest, since pieces come round in order
+        inputs = [
+            helper.make_value_info(
+                name, _type_of(x) if isinstance(x, np.ndarray) else self._types[name]
+            )
+            for name, x in feed.items()
+        ]
+        lent = self._large_weights(nodes)
+        model = graph.part(nodes, inputs, [ValueInfoProto(name=name) for name in outputs], lent)
+        self._kept[key] = _Kept(kinds, size, self._session(model, lent))
+        return self._kept[key].session
 
     def _large_weights(self, nodes: list[int]) -> dict[str, Any]:
         """Handed over as they are, which is much faster than through a serialized model."""

@@ -10,6 +10,7 @@ from tdq.comparison.results import Finding
 _FOR_THE_RIGHT_SIZE = (
     arithmetic.signedness,
     arithmetic.rounding,
+    arithmetic.multiplier_precision,
     arithmetic.wraparound,
     arrangement.byte_order,
     regions.swapped_channels,

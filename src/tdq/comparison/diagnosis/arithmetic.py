@@ -58,6 +58,18 @@ def rounding(case: Case) -> Finding | None:
     return None
 
 
+def multiplier_precision(case: Case) -> Finding | None:
+    if not (case.has_integers and case.entry.name.endswith(":multiplier")):
+        return None
+    if not np.allclose(case.found, case.wanted, rtol=2.0**-22, atol=0):
+        return None
+    return Finding(
+        "rounding",
+        "The multipliers agree to 22 bits: one side works factors out in float32, as the "
+        "arithmetic float32 does, and the other in float64.",
+    )
+
+
 def wraparound(case: Case) -> Finding | None:
     if not case.has_integers:
         return None

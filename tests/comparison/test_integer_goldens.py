@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from float_graphs import layers_of, samples
+
+import tdq
+
+X = next(samples(1))
+
+
+@pytest.fixture
+def golden(qdq, out):
+    return tdq.dump(qdq, out, X, arithmetic="double_round")
+
+
+def board_with(qdq, golden, folder, faults):
+    """Plain files of a board whose layers' outputs go through `faults`, by the layer's name."""
+    folder.mkdir()
+    dumps = [golden]
+    for name, fault in faults.items():
+        entry = layers_of(dumps[-1])[name]
+        given = {"x": X, entry.name: fault(entry, dumps[-1])}
+        dumps.append(tdq.dump(qdq, folder.with_name(name), given, arithmetic="double_round"))
+    for dump in dumps:
+        for entry in dump.activations.values():
+            if not entry.name.endswith(":accumulator"):
+                entry.array.tofile(folder / golden.activations[entry.name].path.name)
+    return folder
+
+
+def depthwise(entry, dump, pad_value=None, has_bias=True, zero_point=None, channel=slice(None)):
+    layer = entry.record.layer
+    x = dump.activations[layer.inputs[0]].array[0].astype(np.int32)
+    names = (layer.weight, layer.bias, layer.multiplier, layer.shift)
+    weight, bias, multiplier, shift = (dump.weights[name].array for name in names)
+    fill = layer.pad_value if pad_value is None else pad_value
+    x = np.pad(x, [(0, 0), (1, 1), (1, 1)], constant_values=fill)
+    x -= layer.input_zero_points[0] if zero_point is None else zero_point
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
+    sums = np.einsum("chwij,cij->chw", windows, weight[:, 0]) + has_bias * bias[:, None, None]
+    factor = (np.broadcast_to(part[channel], 8) for part in (multiplier, shift))
+    return tdq.requantize(sums, *factor, layer.output_zero_point, axis=0, clamp=layer.clamp)[None]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ({"pad_value": 0}, "padding"),
+        ({"has_bias": False}, "bias"),
+        ({"zero_point": 0, "pad_value": 0}, "zero_point"),
+        ({"channel": 0}, "scale"),
+    ],
+)
+def test_faults_of_a_kernel_are_named(qdq, golden, tmp_path, fault, cause):
+    faults = {"depthwise": lambda entry, dump: depthwise(entry, dump, **fault)}
+    result = tdq.compare(golden, board_with(qdq, golden, tmp_path / "board", faults))
+    assert (result.first_failure.name, result.first_failure.cause) == (
+        layers_of(golden)["depthwise"].name,
+        cause,
+    )
+    assert [failure.status for failure in result.failures].count("FAIL") == 1
+
+
+def test_a_second_fault_is_told_from_the_inherited_one(qdq, golden, tmp_path):
+    def one_channel(entry, dump):
+        return entry.array * np.int8([0, *[1] * 15])[:, None, None]
+
+    faults = {"depthwise": lambda entry, dump: depthwise(entry, dump, 0), "pool": one_channel}
+    result = tdq.compare(golden, board_with(qdq, golden, tmp_path / "board", faults))
+    by_name, layers = {failure.name: failure for failure in result.failures}, layers_of(golden)
+    add, pool = (by_name[layers[name].name] for name in ("add", "pool"))
+    assert (add.status, add.own_error.mismatches) == ("inherited", 0)
+    assert (pool.status, pool.cause) == ("FAIL", "channel")
+    assert "a fault of its own" in pool.evidence
+
+
+@pytest.mark.parametrize("arithmetic", ["single_round", "float32"])
+def test_the_boards_arithmetic_is_named(qdq, golden, tmp_path, arithmetic):
+    result = tdq.compare(golden, tdq.dump(qdq, tmp_path / "board", X, arithmetic=arithmetic))
+    own = [failure for failure in result.failures if failure.status == "FAIL"]
+    assert len(own) > 1
+    assert {failure.cause for failure in own} == {"rounding"}
+    assert all(arithmetic in failure.evidence for failure in own)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_float_against_fixed(network, golden, tmp_path, swapped):
+    floats = tdq.dump(network, tmp_path / "float", X)
+    result = tdq.compare(*[floats, golden][:: -1 if swapped else 1])
+    assert result.ok
+    entry = layers_of(golden)["pool"]
+    (pool,) = (found for found in result.results if entry.name in (found.name, found.actual))
+    reals, meaning = floats.activations["pooled"].array, entry.quantized
+    alone = tdq.quantize(reals, symmetric=False, scale=meaning.scale, zero_point=meaning.zero_point)
+    assert pool.own_error == tdq.measure_error(reals, alone)
+    assert pool.error.sqnr == tdq.measure_error(reals, meaning).sqnr < pool.own_error.sqnr
+
+
+def test_the_layer_with_a_bad_range_is_named(network, tmp_path):
+    calibration = tdq.calibrate(network, None, samples(8))
+    calibration.ranges["sum"] = type(calibration.ranges["sum"])(0, 0.5)
+    fixed = tdq.to_qdq(network, tmp_path / "fixed.onnx", calibration)
+    integers = tdq.dump(fixed.path, tmp_path / "fixed", X, arithmetic="double_round")
+    first = tdq.compare(tdq.dump(network, tmp_path / "float", X), integers).first_failure
+    assert (first.name, first.cause) == ("sum", "quantization")
+
+
+def test_float_against_fixed_needs_the_same_input(network, golden, tmp_path):
+    result = tdq.compare(tdq.dump(network, tmp_path / "float", X * np.float32(1.001)), golden)
+    assert result.problems == ["The two dumps were made from different inputs."]
