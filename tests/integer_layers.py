@@ -160,7 +160,7 @@ def run_litert(op, inputs, parameters, y, options=None, **fields):
     )
     interpreter.allocate_tensors()
     for place, x in enumerate(inputs):
-        interpreter.set_tensor(place, x.array)
+        interpreter.set_tensor(place, x.array if isinstance(x, Q) else x)
     interpreter.invoke()
     return interpreter.get_tensor(last)
 

@@ -82,6 +82,15 @@ def test_the_boards_arithmetic_is_named(qdq, golden, tmp_path, arithmetic):
     assert all(arithmetic in failure.evidence for failure in own)
 
 
+def test_another_rounding_of_the_input_is_named(golden, tmp_path):
+    (tmp_path / "board").mkdir()
+    entry = layers_of(golden)["x_QuantizeLinear"]
+    steps = np.trunc(X / entry.quantized.scale) + entry.quantized.zero_point
+    np.clip(steps, -128, 127).astype(np.int8).tofile(tmp_path / "board" / entry.path.name)
+    first = tdq.compare(golden, tmp_path / "board").first_failure
+    assert (first.cause, first.evidence.split()[:2]) == ("rounding", ["Rounding", "trunc"])
+
+
 @pytest.mark.parametrize("swapped", [False, True])
 def test_float_against_fixed(network, golden, tmp_path, swapped):
     floats = tdq.dump(network, tmp_path / "float", X)

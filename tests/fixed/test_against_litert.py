@@ -12,6 +12,8 @@ from integer_layers import (
     schema,
 )
 
+import tdq
+
 CASES = range(25)
 both_widths = pytest.mark.parametrize("dtype", [np.int8, np.int16])
 CLAMPS = {"NONE": None, "RELU": (0, np.inf), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
@@ -121,3 +123,12 @@ def test_concat(rng, check):
         alike = [y._replace(array=run_litert("QUANTIZE", [x], [], y)) for x in parts]
         expected = run_litert("CONCATENATION", alike, [], y, "ConcatenationOptions", axis=1)
         check(expected, "double_round", "Concat", parts, [], y, axis=-2)
+
+
+def test_the_tflite_rounding_preset(rng):
+    y = random_tensor(rng, 0, scale=0.037)
+    x = (rng.integers(-400, 400, 4000) / 2 * y.scale).astype(np.float32)
+    found = tdq.quantize(
+        x, symmetric=False, scale=y.scale, zero_point=y.zero_point, rounding="tflite"
+    )
+    np.testing.assert_array_equal(found.data, run_litert("QUANTIZE", [x], [], y))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tdq.arrays.convert import Array
 from tdq.arrays.metrics import measure_error
 from tdq.comparison.diagnosis import diagnose
+from tdq.comparison.diagnosis.arithmetic import rounding_that_gives, says_of
 from tdq.comparison.diagnosis.case import Case
 from tdq.comparison.results import Cause, Finding, Result
 from tdq.comparison.sides import Side
@@ -36,8 +37,20 @@ def replay_failures(
             result = results.get(name)
             if inputs is None or result is None or result.ok or result.arrays is None:
                 continue
-            if job := job_for(golden, golden.activations[record.name], inputs):
+            if layer.op == "QuantizeLinear" and not inputs and result.diagnose is not None:
+                result.diagnose = partial(_quantizer_fault, golden, result, result.diagnose)
+            elif job := job_for(golden, golden.activations[record.name], inputs):
                 _Replay(job, golden.activations[name], result).explain(list(inputs), results)
+
+
+def _quantizer_fault(golden: Dump, result: Result, plainly: Callable[[], Finding]) -> Finding:
+    entry = golden.activations[result.name]
+    reals, meaning = golden.activations.get(entry.sources[0]), entry.quantized
+    if reals is None or reals.path is None or meaning is None or result.arrays is None:
+        return plainly()
+    if (how := rounding_that_gives(result.arrays()[1], reals.array, meaning)) is None:
+        return plainly()
+    return Finding("rounding", f"{says_of(how)}, where QuantizeLinear rounds half_even.")
 
 
 def _board_inputs(

@@ -36,26 +36,29 @@ def signedness(case: Case) -> Finding | None:
 
 def rounding(case: Case) -> Finding | None:
     meaning = _meaning_of_golden(case)
-    if meaning is None:
+    how = None if meaning is None else rounding_that_gives(case.found, case.entry.array, meaning)
+    if how is None:
         return None
+    option = repr(how.rule) if how == Rounding(how.rule) else f"tdq.{how!r}"
+    return Finding("rounding", f"{says_of(how)}: dump with rounding={option}.")
+
+
+def rounding_that_gives(found: Array, reals: Array, meaning: Quantized) -> Rounding | None:
     for first, reciprocal, rule in itertools.product((False, True), (False, True), RULES):
         how = Rounding(rule, reciprocal, first)
-        scheme = dataclasses.replace(meaning.scheme, rounding=how, packed=False)
-        if np.array_equal(
-            quantize(
-                case.entry.array, scheme, scale=meaning.scale, zero_point=meaning.zero_point
-            ).data,
-            case.found,
-        ):
-            extras = (
-                ", multiplying by 1/scale" * reciprocal + ", adding the zero point first" * first
-            )
-            option = repr(rule) if how == Rounding(rule) else f"tdq.{how!r}"
-            return Finding(
-                "rounding",
-                f"Rounding {rule}{extras} reproduces every value: dump with rounding={option}.",
-            )
+        scheme = dataclasses.replace(
+            meaning.scheme, rounding=how, packed=False, nonfinite="saturate"
+        )
+        made = quantize(reals, scheme, scale=meaning.scale, zero_point=meaning.zero_point)
+        if np.array_equal(made.data, found):
+            return how
     return None
+
+
+def says_of(how: Rounding) -> str:
+    extras = ", multiplying by 1/scale" * how.reciprocal
+    extras += ", adding the zero point first" * how.zero_point_first
+    return f"Rounding {how.rule}{extras} reproduces every value"
 
 
 def multiplier_precision(case: Case) -> Finding | None:
