@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import logging
+import math
+
 import onnx
-from onnx import NodeProto
+from onnx import NodeProto, helper
 from onnxscript import ir, optimizer, version_converter
 
 from tdq.graphs.graph import Graph
@@ -14,15 +17,18 @@ _MOST_FUSED = 4
 
 def folded(graph: Graph, opset: int) -> Graph:
     """With constants and BatchNorms folded, types inferred, nodes named, and this opset or more."""
-    whole = graph.part(
-        range(len(graph.nodes)), list(graph.inputs.values()), graph.model.graph.output
-    )
+    _check_size(graph)
+    # The optimizer would rename an input that is also an output.
+    made = [value for value in graph.model.graph.output if value.name not in graph.inputs]
+    whole = graph.part(range(len(graph.nodes)), list(graph.inputs.values()), made)
     onnx.external_data_helper.load_external_data_for_model(whole, str(graph.path.parent))
     model = ir.from_proto(onnx.shape_inference.infer_shapes(whole))
     if model.opset_imports.get("", 0) < opset:
-        version_converter.convert_version(model, opset, fallback=True)
-        model.ir_version = max(model.ir_version, 10 if opset >= 21 else 7)
-    optimizer.optimize_ir(model, input_size_limit=_LARGEST_FOLDED)
+        _upgrade(model, opset, graph)
+    for _ in range(2):  # a BatchNorm is folded only into a weight that nothing else reads
+        optimizer.optimize_ir(model, input_size_limit=_LARGEST_FOLDED)
+        if not _unshare_weights(model.graph):
+            break
     result = onnx.shape_inference.infer_shapes(ir.to_proto(model))
     names: set[str] = set()
     for node in result.graph.node:
@@ -31,6 +37,51 @@ def folded(graph: Graph, opset: int) -> Graph:
             node.name += f"_{node.output[0]}"
         names.add(node.name)
     return Graph(result, graph.path)
+
+
+def _check_size(graph: Graph) -> None:
+    size = sum(
+        math.prod(weight.dims) * helper.tensor_dtype_to_np_dtype(weight.data_type).itemsize
+        for weight in graph.weights.values()
+    )
+    if size > onnx.checker.MAXIMUM_PROTOBUF:
+        raise ValueError(
+            f"{graph.path} has {size / 1e9:.1f} GB of weights, but is quantized as one protobuf, "
+            "which holds 2 GB: split it into stages, and convert each."
+        )
+
+
+def _upgrade(model: ir.Model, opset: int, graph: Graph) -> None:
+    logger = logging.getLogger(version_converter.__name__)
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # it warns of which converter it takes
+    try:
+        version_converter.convert_version(model, opset, fallback=True)
+    finally:
+        logger.setLevel(level)
+    if model.opset_imports.get("", 0) < opset:
+        raise ValueError(
+            f"{graph.path} cannot be brought to opset {opset}, which its quantizers need: export "
+            "it with that opset."
+        )
+    model.ir_version = max(model.ir_version, 10 if opset >= 21 else 7)
+
+
+def _unshare_weights(graph: ir.Graph) -> bool:
+    """Each reader may need a float weight at another scale, or as it is. True if any was shared."""
+    count = len(graph.initializers)
+    for weight in list(graph.initializers.values()):
+        uses = list(weight.uses()) if weight.dtype == ir.DataType.FLOAT else []
+        for number, (node, place) in enumerate(uses[1:], 1):
+            name = f"{weight.name}_{number}"
+            while name in graph.initializers:
+                name += "_"
+            assert weight.const_value is not None
+            values = ir.tensor(weight.const_value.numpy(), name=name)
+            own = ir.Value(name=name, shape=weight.shape, type=weight.type, const_value=values)
+            graph.register_initializer(own)
+            node.replace_input_with(place, own)
+    return len(graph.initializers) > count
 
 
 def _former_name(graph: Graph, node: NodeProto) -> str:

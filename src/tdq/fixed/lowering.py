@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from tdq.errors import listed
-from tdq.fixed.ops import MOVES, OPS
+from tdq.fixed.implied import ON_GRID, with_implied_quantizers
+from tdq.fixed.ops import MOVES, OPS, PRODUCTS
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, NotIntegerError, Qdq
-from tdq.fixed.steps import Step, find_step, source_of
+from tdq.fixed.steps import LEFT_IN_FLOAT, ArithmeticOf, Step, chain_of, find_step, operands_of
 from tdq.graphs.graph import Graph, shape_of
 from tdq.store.layer import Arithmetic
 from tdq.store.tensor import array_of
@@ -31,25 +32,13 @@ class Lowered(NamedTuple):
 
 
 def lower(graph: Graph, choices: Overrides[Arithmetic]) -> Lowered:
-    qdq = Qdq(graph)
-    steps: dict[str, Step] = {}
-    reasons: dict[str, str] = {}
-    names: set[str] = set()
-    nodes = list(graph.nodes)
-    for index, node in enumerate(graph.nodes):
-        if node.op_type != QUANTIZE or qdq.is_constant(node.input[0]):
-            continue
-        maker, result, clamps = source_of(qdq, node)
-        owner = maker if maker.op_type != DEQUANTIZE else [*clamps, node][0]
-        name = owner.name if owner.name and owner.name not in names else node.output[0]
-        try:
-            step = steps[node.output[0]] = find_step(qdq, node, name, choices.required)
-        except NotIntegerError as reason:
-            reasons[result] = str(reason)
-            continue
-        names.add(name)
-        nodes[index] = _node_of(step)
+    qdq = with_implied_quantizers(Qdq(graph))
+    graph = qdq.graph
+    steps, reasons = find_steps(qdq, choices.required)
     _check_found(graph, steps)
+    nodes = list(graph.nodes)
+    for name, step in steps.items():
+        nodes[graph.producers[name]] = _node_of(step)
     lowered = _rebuilt(qdq, nodes, steps)
     _warn_of_floats(lowered, reasons)
     stands_for = _float_names(graph)
@@ -58,13 +47,32 @@ def lower(graph: Graph, choices: Overrides[Arithmetic]) -> Lowered:
     return Lowered(graph, lowered, steps, stands_for)
 
 
+def find_steps(qdq: Qdq, arithmetic_of: ArithmeticOf) -> tuple[dict[str, Step], dict[str, str]]:
+    """The steps by their output, and why others are none, by their float result."""
+    steps: dict[str, Step] = {}
+    reasons: dict[str, str] = {}
+    names: set[str] = set()
+    for node in qdq.graph.nodes:
+        if node.op_type != QUANTIZE or qdq.is_constant(node.input[0]):
+            continue
+        chain = chain_of(qdq, node)
+        owner = chain.node if chain.node.op_type != DEQUANTIZE else [*chain.clamps, node][0]
+        name = owner.name if owner.name and owner.name not in names else node.output[0]
+        try:
+            steps[node.output[0]] = find_step(qdq, chain, node, name, arithmetic_of)
+            names.add(name)
+        except NotIntegerError as reason:
+            reasons[chain.result] = str(reason)
+    return steps, reasons
+
+
 def has_quantizers(graph: Graph) -> bool:
     return any(node.op_type in (QUANTIZE, DEQUANTIZE) for node in graph.nodes)
 
 
 def _node_of(step: Step) -> NodeProto:
     layer = step.layer
-    places = step.node.input[1:] if layer.op in MOVES else ()
+    places = step.chain.node.input[1:] if layer.op in MOVES else ()
     reads = [*layer.operands, *filter(None, (layer.multiplier, layer.shift, *places))]
     return helper.make_node(layer.op, reads, [step.output], layer.name, domain=_DOMAIN)
 
@@ -98,7 +106,8 @@ def _rebuilt(qdq: Qdq, nodes: list[NodeProto], steps: Mapping[str, Step]) -> Gra
 
 def _float_names(graph: Graph) -> dict[str, str]:
     """What the float model calls each quantized tensor. An output's name goes to the last node."""
-    names = {node.output[0]: node.input[0] for node in graph.nodes if node.op_type == QUANTIZE}
+    quantizers = (node for node in graph.nodes if node.op_type == QUANTIZE)
+    names = {node.output[0]: node.input[0].removesuffix(ON_GRID) for node in quantizers}
     ends = (n for n in graph.nodes if n.op_type == DEQUANTIZE and n.output[0] in graph.outputs)
     return names | {node.input[0]: node.output[0] for node in ends}
 
@@ -124,8 +133,9 @@ def _warn_of_floats(graph: Graph, reasons: Mapping[str, str]) -> None:
     missed = [
         f"{node.name or node.output[0]} ({reasons.get(node.output[0], 'its output is float')})"
         for node in graph.nodes
-        if node.domain != _DOMAIN and node.op_type in OPS and node.op_type not in MOVES
-        if dequantized.issuperset(node.input[:2])
+        if node.domain != _DOMAIN and node.op_type in OPS and node.op_type != "Resize"
+        if not node.doc_string.startswith(LEFT_IN_FLOAT)
+        if (any if node.op_type in PRODUCTS else all)(x in dequantized for x in operands_of(node))
     ]
     if missed:
         warnings.warn(f"these run in float, and not in integers: {listed(missed, 4)}", stacklevel=2)

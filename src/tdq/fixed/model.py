@@ -1,31 +1,24 @@
-"""From a float ONNX model and its ranges to a QDQ model. ONNX Runtime places the quantizers."""
+"""From a float ONNX model and its ranges to a QDQ model."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-import onnx
 from onnx import ModelProto, NodeProto, TensorProto
-from onnxruntime import quantization
-from onnxruntime.quantization.execution_providers.qnn.mixed_precision_overrides_utils import (
-    MixedPrecisionTensorQuantOverridesFixer,
-)
-from onnxruntime.quantization.tensor_quant_overrides import TensorQuantOverridesHelper
 
 from tdq.fixed.folding import folded
-from tdq.fixed.lowering import has_quantizers
-from tdq.fixed.ops import OPS
+from tdq.fixed.lowering import find_steps, has_quantizers
+from tdq.fixed.ops import MOVES, OPS
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.parameters import Raised, quantize_parameters
-from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, Qdq
+from tdq.fixed.placing import join_layers, layers_of, with_quantizers
+from tdq.fixed.qdq import NotIntegerError, Qdq
+from tdq.fixed.steps import LEFT_IN_FLOAT, check_node
 from tdq.graphs.graph import Graph
 from tdq.store.calibration import Calibration, TensorRange
 
 Bits = int | Mapping[str, int | None]
-
-_CLAMPS = ("Relu", "Clip")
 
 
 class Built(NamedTuple):
@@ -48,19 +41,27 @@ def build_qdq(
         for name in reals
         if name in original.producers or name in original.inputs
     }
-    widths = _widths(graph, choices)
-    left = {}
-    for node in graph.nodes:
-        touched = [name for name in (*node.input, *node.output) if name in reals]
-        if reason := touched and _obstacle(node, touched, ranges, widths[node.name]):
-            left[node.name] = reason
-    if not any(node.name not in left and reals.keys() & node.output for node in graph.nodes):
+    for node in graph.nodes:  # a newer opset's Resize or Pad has an output of another name
+        if node.op_type in MOVES and node.input[0] in ranges:
+            ranges.setdefault(node.output[0], ranges[node.input[0]])
+    layers = [layer for layer in layers_of(graph) if reals.keys() & layer[0].output]
+    widths = _widths(layers, choices)
+    left = _obstacles(graph, layers, reals, ranges, widths)
+    layers = [layer for layer in layers if layer[0].name not in left]
+    if not layers:
         raise ValueError(f"{original.path} has no float32 layer that could run in integers.")
-    model = _with_quantizers(graph, ranges, widths, left, symmetric)
-    _fuse_clamps(Qdq(Graph(model, graph.path)))
+    chosen = {name: width for name, width in widths.items() if width and name not in left}
+    model = with_quantizers(graph, ranges, chosen, symmetric)
+    join_layers(Graph(model, graph.path), layers)
     model = _pruned(Graph(model, graph.path))
+    _mark(model, left)
     raised = quantize_parameters(Qdq(Graph(model, graph.path)), graph)
     model = _pruned(Graph(model, graph.path))
+    left |= _missed(Qdq(Graph(model, graph.path)), layers)
+    _mark(model, left)
+    ends = {value.name: value for value in (*original.model.graph.output, *model.graph.output)}
+    model.graph.ClearField("output")
+    model.graph.output.extend(ends[name] for name in original.outputs)
     model.producer_name = "tdq"
     return Built(model, raised, left)
 
@@ -68,6 +69,13 @@ def build_qdq(
 def _pruned(graph: Graph) -> ModelProto:
     ends = list(graph.inputs.values()), list(graph.model.graph.output)
     return graph.part(graph.needed_for(graph.outputs), *ends)
+
+
+def _mark(model: ModelProto, left: Mapping[str, str]) -> None:
+    """An Add between two integer layers has quantizers on all sides, like one of them."""
+    for node in model.graph.node:
+        if node.name in left:
+            node.doc_string = LEFT_IN_FLOAT + left[node.name]
 
 
 def _float_tensors(graph: Graph) -> dict[str, None]:
@@ -79,98 +87,65 @@ def _float_tensors(graph: Graph) -> dict[str, None]:
     )
 
 
-def _widths(graph: Graph, choices: Overrides[int | None]) -> dict[str, int | None]:
-    """By node name. A Relu or Clip is one layer with the node before it, under either's names."""
-    readers = graph.readers()
+def _widths(layers: list[list[NodeProto]], choices: Overrides[int | None]) -> dict[str, int | None]:
+    """By node name. A layer goes by the names of all its nodes."""
     widths: dict[str, int | None] = {}
-    for node in graph.nodes:
-        layer = [node]
-        while len(after := readers[layer[-1].output[0]]) == 1 and after[0].op_type in _CLAMPS:
-            layer += after
-        labels = [label for part in layer for label in (part.op_type, part.name, *part.output)]
-        width = choices.get(*labels, default=8)
-        for part in layer:
-            widths.setdefault(part.name, width)
+    for layer in layers:
+        labels = [label for node in layer for label in (node.name, *node.output)]
+        ops = [node.op_type for node in layer if node is layer[0] or node.op_type != "Add"]
+        width = choices.get(*ops, *labels, default=8)
+        widths |= {node.name: width for node in layer}
     choices.check_used()
     return widths
 
 
-def _obstacle(
-    node: NodeProto, tensors: list[str], ranges: Mapping[str, TensorRange], width: int | None
-) -> str | None:
-    if node.op_type not in OPS:
-        return f"{node.op_type} has no integer form"
-    if width is None:
-        return "as asked"
-    for name in tensors:
-        if name not in ranges:
-            return f"{name} is new since the calibration"
-        if ranges[name].nonfinite:
-            return f"{name} holds masks, infinities or NaNs"
-    return None
-
-
-def _with_quantizers(
+def _obstacles(
     graph: Graph,
+    layers: list[list[NodeProto]],
+    reals: Mapping[str, None],
     ranges: Mapping[str, TensorRange],
     widths: Mapping[str, int | None],
-    left: Mapping[str, str],
-    symmetric: bool,
-) -> ModelProto:
-    """16-bit tensors are symmetric, as 16-bit kernels expect."""
-    kinds = quantization.QuantType
-    chosen = [node for node in graph.nodes if node.name not in left]
-    wide = [name for node in chosen if widths[node.name] == 16 for name in node.output]
-    is_all_wide = all(widths[node.name] == 16 for node in chosen if node.output[0] in ranges)
-    overrides = TensorQuantOverridesHelper(
-        {
-            name: [{"quant_type": kinds.QInt16, "symmetric": True}]
-            for name in wide
-            if name in ranges and not is_all_wide
-        }
-    )
-    model = ModelProto()
-    model.CopyFrom(graph.model)
-    if overrides:
-        fixer = MixedPrecisionTensorQuantOverridesFixer.create_from_model(
-            overrides, model, kinds.QInt8
-        )
-        fixer.apply(kinds.QInt8, symmetric)
-    limits = {
-        name: (np.float32(found.low), np.float32(found.high)) for name, found in ranges.items()
+) -> dict[str, str]:
+    """Why nodes stay in float. A layer stays as a whole."""
+    qdq, data = Qdq(graph), _made_from_values(graph)
+
+    def obstacle(node: NodeProto) -> str | None:
+        if widths[node.name] is None and node.op_type in OPS:
+            return "as asked"
+        try:
+            check_node(qdq, node)
+        except NotIntegerError as reason:
+            return str(reason)
+        if node.output[0] not in data:
+            return "it works on shapes and constants alone"
+        for name in filter(reals.__contains__, (*node.input, *node.output)):
+            if name not in ranges:
+                return f"{name} is new since the calibration"
+            if ranges[name].nonfinite:
+                return f"{name} holds masks, infinities or NaNs"
+        return None
+
+    reasons = ((layer, next(filter(None, map(obstacle, layer)), None)) for layer in layers)
+    return {node.name: reason for layer, reason in reasons if reason for node in layer}
+
+
+def _made_from_values(graph: Graph) -> set[str]:
+    """Exporters work out sizes in floats, and a size that is rounded to 8 bits is another size."""
+    data = set(graph.inputs)
+    for node, reads in zip(graph.nodes, graph.reads, strict=True):
+        if node.op_type not in ("Shape", "Size") and not data.isdisjoint(reads):
+            data.update(node.output)
+    return data
+
+
+def _missed(qdq: Qdq, layers: list[list[NodeProto]]) -> dict[str, str]:
+    """The layers that an integer run would not take after all."""
+    steps, reasons = find_steps(qdq, lambda *_: "double_round")
+    taken = {node.name for step in steps.values() for node in step.chain.nodes}
+    made = {node.name: node.output[0] for node in qdq.graph.nodes}
+    return {
+        node.name: reasons.get(made.get(layer[0].name, ""), "its input is not quantized")
+        for layer in layers
+        if layer[0].name not in taken
+        for node in layer
     }
-    quantizer = quantization.QDQQuantizer(
-        model,
-        per_channel=False,
-        reduce_range=False,
-        weight_qType=kinds.QInt8,
-        activation_qType=kinds.QInt16 if is_all_wide else kinds.QInt8,
-        tensors_range=quantization.TensorsData(quantization.CalibrationMethod.MinMax, limits),
-        nodes_to_quantize=[],
-        nodes_to_exclude=list(left),
-        op_types_to_quantize=list(OPS),
-        extra_options={
-            "ActivationSymmetric": symmetric or is_all_wide,
-            "TensorQuantOverrides": overrides.get_dict(),
-            "QuantizeBias": False,
-            # It would drop a clamp even where the integers' range does not imply it.
-            "QDQKeepRemovableActivations": True,
-        },
-    )
-    quantized: onnx.ModelProto = quantizer.quantize_model()
-    return quantized
-
-
-def _fuse_clamps(qdq: Qdq) -> None:
-    """Let a Relu or Clip read the layer before it, where a quantizer in between adds nothing."""
-    readers = qdq.graph.readers()
-    for node in qdq.graph.nodes:
-        before = qdq.maker_of(node.input[0]) if node.op_type in _CLAMPS else NodeProto()
-        if before.op_type != DEQUANTIZE or len(readers[node.input[0]]) != 1:
-            continue
-        quantizer, after = qdq.maker_of(before.input[0]), readers[node.output[0]]
-        is_sole = len(readers[before.input[0]]) == 1 and node.input[0] not in qdq.graph.outputs
-        if is_sole and [n.op_type for n in (quantizer, *after)] == [QUANTIZE, QUANTIZE]:
-            is_between_layers = qdq.maker_of(quantizer.input[0]).op_type in OPS
-            if is_between_layers and qdq.encoding_of(quantizer) == qdq.encoding_of(after[0]):
-                node.input[0] = quantizer.input[0]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from onnx import NodeProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from tdq.arrays.convert import Array
 from tdq.arrays.quantize import absmax, quantize
 from tdq.fixed.ops import PRODUCTS
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, Qdq
-from tdq.fixed.steps import source_of
+from tdq.fixed.steps import LEFT_IN_FLOAT, chain_of
 from tdq.graphs.graph import Graph, attributes_of
 
 _LARGEST_BIAS = 2.0**30  # the other half of an int32 is for the sum of products
@@ -30,17 +30,22 @@ def quantize_parameters(qdq: Qdq, floats: Graph) -> dict[str, Raised]:
     """Changes the model in place. `floats` has the same nodes, with their float weights."""
     originals = {node.name: node for node in floats.nodes}
     taken = {*qdq.graph.weights, *qdq.graph.producers, *qdq.graph.inputs}
-    raised = {}
-    for quantizer in qdq.graph.nodes:
-        node = source_of(qdq, quantizer)[0] if quantizer.op_type == QUANTIZE else NodeProto()
-        if node.op_type not in PRODUCTS or qdq.maker_of(node.input[0]).op_type != DEQUANTIZE:
+    readers, raised = qdq.graph.readers(), {}
+    for quantizer in (node for node in qdq.graph.nodes if node.op_type == QUANTIZE):
+        chain = chain_of(qdq, quantizer)
+        node = chain.node
+        if node.op_type not in PRODUCTS or node.doc_string.startswith(LEFT_IN_FLOAT):
             continue
-        if (original := originals.pop(node.name, None)) is None:  # it has several quantizers
+        if qdq.maker_of(node.input[0]).op_type != DEQUANTIZE:
             continue
-        names = original.input
+        adder = readers[chain.result][0] if node.op_type == "MatMul" else node
+        weight_name, bias_name = originals[node.name].input[1], ""
+        if chain.bias:
+            place = list(adder.input).index(chain.bias)
+            bias_name = originals[adder.name].input[place]
         weight, bias = (
             numpy_helper.to_array(floats.weights[name]) if name in floats.weights else None
-            for name in [*names, ""][1:3]
+            for name in (weight_name, bias_name)
         )
         if weight is None or weight.ndim < 2:
             continue
@@ -50,10 +55,10 @@ def quantize_parameters(qdq: Qdq, floats: Graph) -> dict[str, Raised]:
         before = qdq.operand(node.input[0])[1].scale
         scale, counts = _weight_scales(weight, axis, bias, before, qdq.encoding_of(quantizer).scale)
         data = quantize(weight, axis=axis, scale=scale).data
-        node.input[1] = _add_constant(qdq, names[1], data, scale, axis, taken)
+        node.input[1] = _add_constant(qdq, weight_name, data, scale, axis, taken)
         if bias is not None:
             data = np.rint(bias / (before * scale).astype(np.float64)).astype(np.int32)
-            node.input[2] = _add_constant(qdq, names[2], data, before * scale, 0, taken)
+            adder.input[place] = _add_constant(qdq, bias_name, data, before * scale, 0, taken)
         if any(counts):
             raised[node.name] = counts
     return raised
@@ -76,10 +81,10 @@ def _add_constant(
     qdq: Qdq, name: str, data: Array, scale: Array, axis: int, taken: set[str]
 ) -> str:
     """Returns the name of its real values."""
-    parts = {"int": data, "scales": scale, "zero_points": np.zeros(scale.shape, data.dtype)}
-    parts = {f"int{8 * data.itemsize}" if part == "int" else part: x for part, x in parts.items()}
+    zero_points = np.zeros(scale.shape, data.dtype)
+    parts = {data.dtype.name: data, "scales": scale, "zero_points": zero_points}
     while taken & {f"{name}_{part}" for part in (*parts, "real")}:
-        name += "_"  # two layers share a weight, which each may need at other scales
+        name += "_"
     reads = [f"{name}_{part}" for part in parts]
     taken.update(reads)
     graph = qdq.graph.model.graph

@@ -9,7 +9,7 @@ from onnx import NodeProto, helper
 
 from tdq.arrays.convert import Array, is_narrow
 from tdq.capture.onnx.runner import Runner
-from tdq.fixed.ops.job import Encoding
+from tdq.fixed.ops.job import Encoding, reals_of
 from tdq.graphs.graph import Graph, attributes_of
 from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers
@@ -49,6 +49,9 @@ class Qdq:
 
     def optional(self, node: NodeProto, place: int) -> Array | None:
         name = node.input[place] if place < len(node.input) else ""
+        if self.maker_of(name).op_type == DEQUANTIZE:  # as ONNX Runtime leaves a Pad's value
+            stored, integers = self.operand(name)
+            return reals_of(integers._replace(array=self.constant(stored)))
         return self.constant(name) if name else None
 
     def encoding_of(self, node: NodeProto) -> Encoding:

@@ -48,11 +48,11 @@ class StepRunner:
 
     def _moved(self, x: Integers, value_of: Callable[[str], Array]) -> Integers:
         """ONNX Runtime has every such op for floats, which hold these integers exactly."""
-        node = self.step.node
+        node, result = self.step.chain.node, self.step.chain.result
         values = {name: value_of(name) for name in node.input[1:] if name}
         values[node.input[0]] = centred(x, np.float32)
-        self._mover.run_piece([self._original.producers[self.step.result]], values)
-        moved = values[self.step.result] + np.float32(x.zero_point)
+        self._mover.run_piece([self._original.producers[result]], values)
+        moved = values[result] + np.float32(x.zero_point)
         return x._replace(array=np.asarray(moved, x.array.dtype))
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from onnx import NodeProto
 
 from tdq.arrays.convert import Array
-from tdq.fixed.ops import MOVES, OPS, PRODUCTS
+from tdq.fixed.ops import CLAMPS, MOVES, OPS, PRODUCTS
 from tdq.fixed.ops.job import Encoding, Job
 from tdq.fixed.ops.products import product_factor
 from tdq.fixed.qdq import DEQUANTIZE, NotIntegerError, Qdq
@@ -22,14 +22,28 @@ from tdq.store.tensor import Integers
 # Of the op, the layer's name and its output.
 ArithmeticOf = Callable[[str, str, str], Arithmetic]
 
+LEFT_IN_FLOAT = "Left in float: "  # begins the doc_string of a node that is not to run in integers
+
+
+class Chain(NamedTuple):
+    """The nodes before a quantizer that are one layer."""
+
+    node: NodeProto
+    result: str  # the node's float output
+    bias: str
+    clamps: list[NodeProto]
+
+    @property
+    def nodes(self) -> list[NodeProto]:
+        return [self.node, *self.clamps]
+
 
 @dataclass
 class Step:
     """A layer, as far as it is known before the shapes of its inputs are."""
 
     layer: Layer
-    node: NodeProto
-    result: str  # the node's float output
+    chain: Chain
     output: str
     target: Encoding
     operands: list[Integers]  # those of activations have empty arrays
@@ -37,24 +51,60 @@ class Step:
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def source_of(qdq: Qdq, quantizer: NodeProto) -> tuple[NodeProto, str, list[NodeProto]]:
-    """The node whose result is quantized, that result, and the Relus and Clips in between."""
+def chain_of(qdq: Qdq, quantizer: NodeProto) -> Chain:
     name = quantizer.input[0]
     clamps: list[NodeProto] = []
-    while (node := qdq.maker_of(name)).op_type in ("Relu", "Clip"):
+    while (node := qdq.maker_of(name)).op_type in CLAMPS:
         clamps.insert(0, node)
         name = node.input[0]
-    return node, name, clamps
+    if node.op_type == "Add":
+        for product, bias in (node.input, node.input[::-1]):
+            if qdq.maker_of(product).op_type == "MatMul":
+                return Chain(qdq.maker_of(product), product, bias, clamps)
+    bias = node.input[2] if node.op_type in PRODUCTS and len(node.input) > 2 else ""
+    return Chain(node, name, bias, clamps)
 
 
-def find_step(qdq: Qdq, quantizer: NodeProto, name: str, arithmetic_of: ArithmeticOf) -> Step:
-    node, result, clamps = source_of(qdq, quantizer)
-    op, reads = node.op_type, list(node.input)
+def operands_of(node: NodeProto) -> list[str]:
+    """The inputs that must be quantized."""
+    count = 2 if node.op_type in (*PRODUCTS, "Add", "Mul") else 1
+    return list(node.input if node.op_type == "Concat" else node.input[:count])
+
+
+def check_node(qdq: Qdq, node: NodeProto) -> None:
+    """Raises if it has no integer form, whatever its inputs are."""
+    op, settings = node.op_type, attributes_of(node)
+    if op not in OPS or node.domain not in ("", "ai.onnx"):
+        raise NotIntegerError(f"{op} has no integer form")
+    if node.doc_string.startswith(LEFT_IN_FLOAT):
+        raise NotIntegerError(node.doc_string.removeprefix(LEFT_IN_FLOAT))
+    if op == "Gemm" and (
+        settings.get("transA") or settings.get("alpha", 1) != 1 or settings.get("beta", 1) != 1
+    ):
+        raise NotIntegerError("it has alpha, beta or transA")
+    if op == "Resize" and (
+        settings.get("mode", b"nearest") != b"nearest" or settings.get("extrapolation_value")
+    ):
+        raise NotIntegerError("it interpolates")
+    if op == "Pad" and (settings.get("value") or np.any(qdq.optional(node, 2))):
+        raise NotIntegerError("it pads with a value other than 0")
+    if op not in MOVES and len(list(filter(None, node.output))) > 1:
+        raise NotIntegerError("it has several outputs")
+
+
+def find_step(
+    qdq: Qdq, chain: Chain, quantizer: NodeProto, name: str, arithmetic_of: ArithmeticOf
+) -> Step:
+    node, clamps = chain.node, chain.clamps
+    op, reads, settings = node.op_type, operands_of(node), attributes_of(node)
+    for part in clamps if op == DEQUANTIZE else chain.nodes:
+        check_node(qdq, part)
     if op == DEQUANTIZE:
-        op, reads = clamps[0].op_type if clamps else "Requantize", [result]
-    elif op not in OPS or node.domain not in ("", "ai.onnx"):
-        raise NotIntegerError("tdq has no integer form of it")
-    reads = reads if op == "Concat" else reads[: 2 if op in (*PRODUCTS, "Add", "Mul") else 1]
+        op, reads = clamps[0].op_type if clamps else "Requantize", [chain.result]
+    if op == "ReduceMean" and (axes := qdq.optional(node, 1)) is not None:
+        settings["axes"] = axes.tolist()
+    if op in ("Gemm", "MatMul") and (weight := _before_transpose(qdq, reads[1])):
+        reads[1], settings["transB"] = weight, not settings.get("transB")
     names, operands = zip(*map(qdq.operand, reads), strict=True)
     output, target = quantizer.output[0], qdq.encoding_of(quantizer)
     arithmetic = arithmetic_of(op, name, output)
@@ -72,10 +122,7 @@ def find_step(qdq: Qdq, quantizer: NodeProto, name: str, arithmetic_of: Arithmet
         clamp=_clamp(qdq, clamps, target, "onnx" if arithmetic == "float32" else "tflite"),
     )
     constants = {n: x for n, x in zip(names, operands, strict=True) if qdq.is_constant(n)}
-    step = Step(
-        layer, node, result, output, target, list(operands), dict(constants), attributes_of(node)
-    )
-    _check_node(qdq, step)
+    step = Step(layer, chain, output, target, list(operands), dict(constants), settings)
     if op in PRODUCTS:
         _add_parameters(qdq, step)
     inputs = step.operands[: len(step.layer.inputs)]
@@ -98,22 +145,13 @@ def _clamp(qdq: Qdq, nodes: list[NodeProto], target: Encoding, rounding: str) ->
     return lowest, highest
 
 
-def _check_node(qdq: Qdq, step: Step) -> None:
-    node, op, settings = step.node, step.layer.op, step.settings
-    if op == "Gemm" and (
-        settings.get("transA") or settings.get("alpha", 1) != 1 or settings.get("beta", 1) != 1
-    ):
-        raise NotIntegerError("it has alpha, beta or transA")
-    if op == "Resize" and (
-        settings.get("mode", b"nearest") != b"nearest" or settings.get("extrapolation_value")
-    ):
-        raise NotIntegerError("it interpolates")
-    if op == "Pad" and (settings.get("value") or np.any(qdq.optional(node, 2))):
-        raise NotIntegerError("it pads with a value other than 0")
-    if op == "ReduceMean" and (axes := qdq.optional(node, 1)) is not None:
-        settings["axes"] = axes.tolist()
-    if op not in MOVES and len(list(filter(None, node.output))) > 1:
-        raise NotIntegerError("it has several outputs")
+def _before_transpose(qdq: Qdq, name: str) -> str | None:
+    """torch dequantizes a Linear's weight as (outputs, inputs), and transposes it after that."""
+    node = qdq.maker_of(name)
+    if node.op_type != "Transpose" or attributes_of(node).get("perm", [1, 0]) != [1, 0]:
+        return None
+    stored, weight = qdq.operand(node.input[0])
+    return str(node.input[0]) if qdq.is_constant(stored) and weight.array.ndim == 2 else None
 
 
 def _add_parameters(qdq: Qdq, step: Step) -> None:
@@ -121,13 +159,13 @@ def _add_parameters(qdq: Qdq, step: Step) -> None:
     layer, (x, weight) = step.layer, step.operands
     transposed = bool(step.settings.get("transB"))
     step.layer = layer = replace(layer, transposed=transposed)
-    has_bias = len(step.node.input) > 2 and bool(step.node.input[2])
-    if layer.inputs[1] not in step.constants:
+    has_bias = bool(step.chain.bias)
+    if layer.inputs[1] not in step.constants or weight.array.ndim < 2:
         if has_bias or layer.op == "Conv":
-            raise NotIntegerError("its weight is not a constant")
+            raise NotIntegerError("its weight is not a constant matrix")
         return
     axis = 0 if layer.op == "Conv" or transposed else weight.array.ndim - 1
-    if weight.axis not in (None, axis) or weight.array.ndim < 2:
+    if weight.axis not in (None, axis):
         raise NotIntegerError("its weight's scales do not follow the output channels")
     channels = weight.array.shape[axis]
     factor = product_factor(Job(layer, step.operands, step.target))
@@ -143,7 +181,7 @@ def _add_parameters(qdq: Qdq, step: Step) -> None:
 
 def _bias(qdq: Qdq, step: Step, scale: Any, channels: int) -> tuple[str, Integers]:
     """int32 at the accumulators' scale: as it is stored, or else rounded from its real values."""
-    name = step.node.input[2]
+    name = step.chain.bias
     name, given = (
         (name, Integers(qdq.constant(name), 1, 0)) if qdq.is_constant(name) else qdq.operand(name)
     )

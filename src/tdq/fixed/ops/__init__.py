@@ -6,6 +6,7 @@ from tdq.fixed.ops import elementwise, pools, products
 from tdq.fixed.ops.job import Job, Outcome
 
 PRODUCTS = ("Conv", "Gemm", "MatMul")
+CLAMPS = ("Relu", "Clip")
 RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
 # These only move values. Their job is given the moved ones, and changes the scale if need be.
 MOVES = (
@@ -24,7 +25,7 @@ OPS: dict[str, Callable[[Job], Outcome]] = {
     "AveragePool": pools.average_pool,
     "GlobalAveragePool": pools.mean,
     "ReduceMean": pools.mean,
-    **dict.fromkeys(("Relu", "Clip", "Requantize", *MOVES), elementwise.change_scale),
+    **dict.fromkeys((*CLAMPS, "Requantize", *MOVES), elementwise.change_scale),
 }
 
 
