@@ -3,8 +3,10 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 from float_graphs import layers_of, samples, save_network
-from integer_layers import Q, dump_layer, quantized, run_onnx, run_qlinear
+from integer_layers import Q, dump_layer, model_of, quantized, run_onnx, run_qlinear
+from onnx.helper import make_node
 from onnxruntime import quantization
 
 import tdq
@@ -191,6 +193,37 @@ def test_integers_enter_a_stage_that_takes_floats(qdq, tmp_path, out):
     found = tdq.dump(qdq, out, first.quantized, arithmetic="double_round")
     assert "x" not in found.activations
     np.testing.assert_array_equal(found.activations["y"].array, expected.activations["y"].array)
+
+
+def test_integers_are_rescaled_for_a_layer_in_float64(tmp_path, out):
+    x = quantized(np.int8([[0, 0]]), 0.5)
+    dump_layer(tmp_path, "float64", "Gemm", [x], [quantized(np.int8([[1], [2]]), 1)], x)
+    given = tdq.quantize(np.float32([[1, 2]]), 16, scale=0.125)
+    dump = tdq.dump(tmp_path / "layer.onnx", out, given, arithmetic="float64")
+    assert dump.activations["y"].array.tolist() == [[10]]
+
+
+def test_stress_inputs_leave_token_ids_alone(tmp_path, rng):
+    ids, table = np.int64([3, 0, 4]), {"table": rng.standard_normal((5, 4), np.float32)}
+    nodes = [make_node("Gather", ["table", "ids"], ["x"]), make_node("Mul", ["x", "x"], ["y"])]
+    onnx.save(model_of(nodes, {"ids": ids}, table), path := tmp_path / "m.onnx")
+    fixed = tdq.to_qdq(path, tmp_path / "fixed.onnx", tdq.calibrate(path, None, [ids]))
+    np.testing.assert_array_equal(tdq.stress_inputs(fixed.path, ids).samples[0]["ids"], ids)
+
+
+def test_a_calibration_of_something_else_says_what_to_do(network, tmp_path):
+    staged = tdq.calibrate({"a": network}, None, [X], forward=lambda run, x: run["a"](x))
+    for calibration, stage, message in [
+        (staged, None, "give stage= one of a"),
+        (staged, "b", "give stage= one of a"),
+        (tdq.calibrate(network, None, [X]), "a", "leave out stage="),
+        (tdq.calibrate(torch.nn.ReLU(), None, [X]), None, "calibrate the .onnx file"),
+        (tdq.calibrate(network, None, [X * np.nan]), None, "x holds masks, infinities or NaNs"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            tdq.to_qdq(network, tmp_path / "fixed.onnx", calibration, stage=stage)
+    with pytest.raises(ValueError, match="give forward="):
+        tdq.calibrate({"a": network}, None, [X])
 
 
 def test_cutting_and_batches(qdq, tmp_path, out):

@@ -16,6 +16,7 @@ from tdq.api import shipping
 from tdq.api.dump import check_patterns
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
+from tdq.capture.stages import Stages
 from tdq.errors import add_note
 from tdq.fixed.ranges import Chooser
 from tdq.fixed.statistics import Statistics
@@ -62,6 +63,8 @@ def calibrate(
         raise ValueError("with an executor, give out: the model goes to the workers beside it")
     chooser = Chooser(method, percentile, bits, symmetric)
     source = open_source(model, Depth(level), key, trust)
+    if isinstance(source, Stages) and forward is None:
+        raise ValueError("tdq does not know what lies between stages: give forward=, to run them")
     policy = Policy(include=include, exclude=exclude)
     job = _Job(source, source.producer(), policy, method != "minmax", forward)
     with (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tdq.api.sources import open_source
 from tdq.arrays.value import whole
 from tdq.capture.source import Depth
+from tdq.errors import listed
 from tdq.extras import require
 from tdq.graphs.saving import new_model_file, save_model
 from tdq.progress import progress
@@ -61,10 +62,27 @@ def to_qdq(
     if symmetric is None:
         symmetric = bool(ranges.settings.get("symmetric"))
     with new_model_file(out, overwrite) as path:
-        prefix = "" if stage is None else f"{stage}/"
-        built = build_qdq(Graph.load(Path(model)), ranges, prefix, bits, symmetric)
+        graph = Graph.load(Path(model))
+        built = build_qdq(graph, ranges, _prefix_of(stage, ranges, graph.inputs), bits, symmetric)
         save_model(built.model, path, path.parent)
     return FixedModel(Path(out), built.raised, built.left_in_float)
+
+
+def _prefix_of(stage: str | None, calibration: Calibration, inputs: Iterable[str]) -> str:
+    """What comes before the names of a model's tensors in the calibration."""
+    if "torch" in calibration.producer and "onnxruntime" not in calibration.producer:
+        raise ValueError(
+            "the calibration is of a torch model, whose tensors have other names: calibrate the "
+            ".onnx file."
+        )
+    prefix, names = "" if stage is None else f"{stage}/", calibration.ranges
+    for name in inputs:
+        stages = [full.removesuffix(f"/{name}") for full in names if full.endswith(f"/{name}")]
+        if prefix + name in names or not (stages or name in names):
+            continue
+        fix = f"give stage= one of {listed(stages)}" if stages else "leave out stage="
+        raise ValueError(f"the calibration has no range for {prefix}{name}: {fix}.")
+    return prefix
 
 
 def stress_inputs(

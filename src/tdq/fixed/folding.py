@@ -32,8 +32,8 @@ def folded(graph: Graph, opset: int) -> Graph:
     result = onnx.shape_inference.infer_shapes(ir.to_proto(model))
     names: set[str] = set()
     for node in result.graph.node:
-        node.name = _former_name(graph, node)
-        while not node.name or node.name in names:
+        node.name = _former_name(graph, node) or node.output[0]
+        while node.name in names:
             node.name += f"_{node.output[0]}"
         names.add(node.name)
     return Graph(result, graph.path)

@@ -13,6 +13,7 @@ from tdq.arrays.scheme import Scheme
 from tdq.fixed.lowering import Lowered
 from tdq.fixed.ops import execute
 from tdq.fixed.ops.job import Encoding, Job
+from tdq.fixed.qdq import QUANTIZE
 from tdq.store.layer import Layer
 from tdq.store.tensor import Integers
 
@@ -32,34 +33,34 @@ def taken_over(lowered: Lowered, given: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(value, Quantized):
             continue
         del values[name]
-        wanted = first_readers(lowered, name)
-        if np.ndim(value.scale) or not all(wanted.values()):
+        wanted = integers_for(lowered, name)
+        if np.ndim(value.scale) or not wanted or not all(wanted.values()):
             raise ValueError(
-                f"{name} is not read by integer layers alone, or has several scales: give its "
+                f"{name} is not read by quantizers alone, or has several scales: give its "
                 ".dequantize() or its .integers()"
             )
         source = Integers(value.integers(), value.scale, value.zero_point)
-        values |= {name: _requantized(source, *how) for name, how in wanted.items() if how}
+        for stored, target in wanted.items():
+            assert target is not None
+            values[stored] = _requantized(lowered, stored, source, target)
     return values
 
 
-def first_readers(lowered: Lowered, name: str) -> dict[str, tuple[Layer, Encoding] | None]:
-    """The integers that an input is or becomes, each with a layer that reads it, if one does."""
-    if wanted := _wanted(lowered, name):
-        return {name: wanted}
+def integers_for(lowered: Lowered, name: str) -> dict[str, Encoding | None]:
+    """The integers that an input is or becomes. None stands for a reader that is no quantizer."""
+    if name in lowered.encodings:
+        return {name: lowered.encodings[name]}
     return {
-        node.output[0]: _wanted(lowered, node.output[0]) for node in lowered.graph.readers()[name]
+        node.output[0]: lowered.encodings.get(node.output[0]) if node.op_type == QUANTIZE else None
+        for node in lowered.graph.readers()[name]
     }
 
 
-def _wanted(lowered: Lowered, name: str) -> tuple[Layer, Encoding] | None:
-    for step in lowered.steps.values():
-        if name in step.layer.inputs:
-            return step.layer, Encoding.of(step.operands[step.layer.inputs.index(name)])
-    return None
-
-
-def _requantized(source: Integers, reader: Layer, target: Encoding) -> Array:
+def _requantized(lowered: Lowered, name: str, source: Integers, target: Encoding) -> Array:
+    """In the arithmetic of the layer that reads it, or else of the first that can rescale."""
+    layers = [step.layer for step in lowered.steps.values() if step.layer.arithmetic != "float64"]
+    layers.sort(key=lambda layer: name not in layer.inputs)
+    arithmetic = layers[0].arithmetic if layers else "double_round"
     limits = np.iinfo(target.dtype)
-    layer = Layer("Requantize", reader.name, reader.arithmetic, clamp=(limits.min, limits.max))
+    layer = Layer("Requantize", name, arithmetic, clamp=(limits.min, limits.max))
     return execute(Job(layer, [source], target)).output

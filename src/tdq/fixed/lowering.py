@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from onnx import ModelProto, NodeProto, helper, numpy_helper
 from tdq.errors import listed
 from tdq.fixed.implied import ON_GRID, with_implied_quantizers
 from tdq.fixed.ops import MOVES, OPS, PRODUCTS
+from tdq.fixed.ops.job import Encoding
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, NotIntegerError, Qdq
 from tdq.fixed.steps import LEFT_IN_FLOAT, ArithmeticOf, Step, chain_of, find_step, operands_of
@@ -29,6 +31,7 @@ class Lowered(NamedTuple):
     graph: Graph
     steps: dict[str, Step]
     stands_for: dict[str, str]
+    encodings: dict[str, Encoding]  # of each quantized activation
 
 
 def lower(graph: Graph, choices: Overrides[Arithmetic]) -> Lowered:
@@ -44,7 +47,7 @@ def lower(graph: Graph, choices: Overrides[Arithmetic]) -> Lowered:
     stands_for = _float_names(graph)
     for name, step in steps.items():
         step.layer = replace(step.layer, stands_for=stands_for[name])
-    return Lowered(graph, lowered, steps, stands_for)
+    return Lowered(graph, lowered, steps, stands_for, _encodings(qdq))
 
 
 def find_steps(qdq: Qdq, arithmetic_of: ArithmeticOf) -> tuple[dict[str, Step], dict[str, str]]:
@@ -102,6 +105,16 @@ def _rebuilt(qdq: Qdq, nodes: list[NodeProto], steps: Mapping[str, Step]) -> Gra
         shape = shape_of(qdq.types.get(name))
         model.graph.value_info.append(helper.make_tensor_value_info(name, element, shape))
     return Graph(model, graph.path)
+
+
+def _encodings(qdq: Qdq) -> dict[str, Encoding]:
+    found = {}
+    for node in qdq.graph.nodes:
+        if node.op_type in (QUANTIZE, DEQUANTIZE) and not qdq.is_constant(node.input[0]):
+            name = node.output[0] if node.op_type == QUANTIZE else node.input[0]
+            with suppress(NotIntegerError):
+                found[name] = qdq.encoding_of(node)
+    return found
 
 
 def _float_names(graph: Graph) -> dict[str, str]:

@@ -49,7 +49,8 @@ def build_qdq(
     left = _obstacles(graph, layers, reals, ranges, widths)
     layers = [layer for layer in layers if layer[0].name not in left]
     if not layers:
-        raise ValueError(f"{original.path} has no float32 layer that could run in integers.")
+        why = "".join(f" {name} stays in float ({left[name]})." for name in list(left)[:1])
+        raise ValueError(f"{original.path} has no float32 layer that could run in integers.{why}")
     chosen = {name: width for name, width in widths.items() if width and name not in left}
     model = with_quantizers(graph, ranges, chosen, symmetric)
     join_layers(Graph(model, graph.path), layers)

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from tdq.arrays.convert import Array, is_kernel_float
 from tdq.arrays.quantize import quantize
 from tdq.capture.inputs import InputSpec, by_name, fit
-from tdq.fixed.handover import first_readers
+from tdq.fixed.handover import integers_for
 from tdq.fixed.ops import PRODUCTS, execute
 from tdq.fixed.ops.job import Encoding, Job, Outcome
 from tdq.fixed.ops.products import rescaled
@@ -115,7 +115,7 @@ def _blank(source: IntegerSource, spec: InputSpec) -> Array:
         for axis, extent in enumerate(spec.shape)
     )
     is_known = shape is not None and all(isinstance(extent, int) for extent in shape)
-    if not is_known or not any(first_readers(source.lowered, spec.name).values()):
+    if not is_known or not any(integers_for(source.lowered, spec.name).values()):
         raise ValueError(
             f"the model does not say enough of its input {spec}: give an example of its inputs"
         )
@@ -124,8 +124,8 @@ def _blank(source: IntegerSource, spec: InputSpec) -> Array:
 
 def _encoding_of(source: IntegerSource, name: str, example: Array) -> Encoding | None:
     """Floats that no integer layer reads take the example's range. Token ids and such stay."""
-    for reader in filter(None, first_readers(source.lowered, name).values()):
-        return reader[1]
+    for encoding in filter(None, integers_for(source.lowered, name).values()):
+        return encoding
     if not is_kernel_float(example.dtype):
         return None
     derived = quantize(example, symmetric=False, nonfinite="saturate")
