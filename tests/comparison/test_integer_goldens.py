@@ -116,3 +116,30 @@ def test_the_layer_with_a_bad_range_is_named(network, tmp_path):
 def test_float_against_fixed_needs_the_same_input(network, golden, tmp_path):
     result = tdq.compare(tdq.dump(network, tmp_path / "float", X * np.float32(1.001)), golden)
     assert result.problems == ["The two dumps were made from different inputs."]
+
+
+def test_float_against_fixed_needs_the_outputs(network, qdq, tmp_path):
+    floats = tdq.dump(network, tmp_path / "float", X)
+    fixed = tdq.dump(qdq, tmp_path / "fixed", X, arithmetic="double_round", include="Conv")
+    assert "outputs are missing: y" in tdq.compare(floats, fixed).problems[0]
+    assert tdq.compare(floats, fixed, partial=True).ok
+
+
+def test_float_against_fixed_in_stages(network, tmp_path):
+    def forward(run, x):
+        run["b"](run["a"](x))
+
+    floats = dict(
+        zip("ab", tdq.split_onnx(network, tmp_path / "stages", [["pooled"]]), strict=True)
+    )
+    ranges = tdq.calibrate(floats, None, samples(4), forward=forward)
+    fixed = {
+        name: tdq.to_qdq(path, tmp_path / f"{name}.onnx", ranges, stage=name).path
+        for name, path in floats.items()
+    }
+    with tdq.record(floats, tmp_path / "float") as run:
+        forward(run, X)
+    with tdq.record(fixed, tmp_path / "fixed", arithmetic="double_round") as run:
+        forward(run, X)
+    result = tdq.compare(tmp_path / "float", tmp_path / "fixed")
+    assert (result.ok, result.results[-1].name) == (True, "b/y")

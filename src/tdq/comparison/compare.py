@@ -76,7 +76,7 @@ def compare(
             raise ValueError(f"{place} is a dump, whose manifest already says how it is laid out")
         other = _single(actual if isinstance(actual, Dump) else load(place))
         if not pairs and is_float_and_fixed(reference, other):
-            return _float_and_fixed(reference, other, judge_for)
+            return _float_and_fixed(reference, other, judge_for, partial)
         matched, unmatched = dumps.match_dumps(reference, other, pairs)
         results = _gathered(dumps.judge_dumps(matched, judge_for), len(matched))
         strays_fail = not (partial or spans_frameworks(reference, other))
@@ -93,15 +93,12 @@ def compare(
 
 
 def _float_and_fixed(
-    golden: Dump, actual: Dump, judge_for: Callable[[Entry, str, str], Judge]
+    golden: Dump, actual: Dump, judge_for: Callable[[Entry, str, str], Judge], partial: bool
 ) -> Comparison:
     sides = FloatAndFixed(golden, actual)
     results = _gathered(sides.results(judge_for), len(sides.pairs))
-    problems = ["The two dumps were made from different inputs."] * sides.inputs_differ()
-    if not results:
-        problems.append("Nothing was compared: dump the float model that the other was made from.")
     ordered = [results[name] for name in golden.activations if name in results]
-    return Comparison(ordered, [], [], problems)
+    return Comparison(ordered, [], [], sides.problems(partial))
 
 
 def _single(dump: Dump) -> Dump:

@@ -7,6 +7,7 @@ That own error decides for a layer, and the accumulated one for the model's outp
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from tdq.arrays.metrics import Error, measure_error
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.tolerances import DEFAULT_SQNR
+from tdq.errors import listed
 from tdq.fixed.handover import as_quantized
 from tdq.fixed.ops import execute
 from tdq.fixed.ops.job import Encoding
@@ -53,13 +55,31 @@ class FloatAndFixed:
                 twin, entry, judge_for(golden, actual.name, "the layer's float tensor")
             )
 
-    def inputs_differ(self) -> bool:
+    def problems(self, partial: bool) -> list[str]:
+        """Only the outputs are held to the accumulated error, so they have to be there."""
+        problems = ["The two dumps were made from different inputs."] * self._inputs_differ()
+        outputs = (e for e in self._floats.activations.values() if e.record.final and e.sources)
+        absent = [e.name for e in outputs if is_kernel_float(e.dtype) and e.name not in self.pairs]
+        if not self.pairs:
+            problems.append(
+                "Nothing was compared: dump the float model that the other was made from, and keep "
+                "the values of both."
+            )
+        elif absent and not partial:
+            problems.append(
+                f"The model's outputs are missing: {listed(absent)}. If that is intended, pass "
+                "partial=True."
+            )
+        return problems
+
+    def _inputs_differ(self) -> bool:
+        """Those of a later stage carry the errors of the stages before it."""
         ours = self._floats.activations
+        first = takewhile(lambda record: record.role == "input", self._fixed.manifest.activations)
         return any(
-            record.role == "input"
-            and record.dtype == ours[record.name].record.dtype
+            record.dtype == ours[record.name].record.dtype
             and record.hash != ours[record.name].record.hash
-            for record in self._fixed.manifest.activations
+            for record in first
             if record.name in ours
         )
 
