@@ -14,7 +14,7 @@ from tdq import _core
 from tdq.arrays.convert import Array, dtype_named
 
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
-_DTYPES = {
+DTYPES = {
     "F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16",
     "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2", "F8_E8M0": "float8_e8m0fnu",
     "F8_E4M3FNUZ": "float8_e4m3fnuz", "F8_E5M2FNUZ": "float8_e5m2fnuz",
@@ -49,9 +49,9 @@ def read(path: Path) -> dict[str, Array]:
 
 
 def _view(data: Array, entry: _Entry, where: str) -> Array:
-    if entry.dtype not in _DTYPES:
+    if entry.dtype not in DTYPES:
         raise ValueError(f"{where} is {entry.dtype}, which tdq does not read.")
-    dtype = dtype_named(_DTYPES[entry.dtype])
+    dtype = dtype_named(DTYPES[entry.dtype])
     begin, end = entry.data_offsets
     if end - begin != math.prod(entry.shape) * dtype.itemsize:
         raise ValueError(
