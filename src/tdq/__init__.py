@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tdq.comparison.results import Comparison
     from tdq.comparison.tolerances import Tolerance
     from tdq.errors import DumpError
+    from tdq.export.exporter import export_dump
     from tdq.graphs.split import split_onnx
     from tdq.store.entry import Entry
     from tdq.store.reader import Dump, load
@@ -42,6 +43,7 @@ __all__ = [
     "dequantize",
     "dump",
     "dump_batch",
+    "export_dump",
     "isas",
     "load",
     "load_weights",
@@ -69,6 +71,7 @@ _HOMES = {
     "dump_batch": "api.batch",
     "dump": "api.dump",
     "record": "api.dump",
+    "export_dump": "export.exporter",
     "load_weights": "capture.torch.weights",
     "to_onnx": "api.convert",
     "split_onnx": "graphs.split",

@@ -59,6 +59,7 @@ void bind_requantize(py::module_& module);
 void bind_metrics(py::module_& module);
 void bind_image(py::module_& module);
 void bind_text(py::module_& module);
+void bind_memory_text(py::module_& module);
 void bind_file(py::module_& module);
 
 }  // namespace tdq::python

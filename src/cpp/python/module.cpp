@@ -11,6 +11,7 @@ PYBIND11_MODULE(_core, module) {
   bind_metrics(module);
   bind_image(module);
   bind_text(module);
+  bind_memory_text(module);
   bind_file(module);
 
   module.attr("MAX_RANK") = kMaxRank;

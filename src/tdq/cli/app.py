@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import tdq
-from tdq.cli import compare, convert, dump, info, quantize, show, verify
+from tdq.cli import compare, convert, dump, export, info, quantize, show, verify
 
 app = typer.Typer(
     help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
@@ -28,6 +28,7 @@ for command in (
     verify.verify,
     compare.compare,
     convert.convert,
+    export.export,
 ):
     app.command()(command)
 

@@ -23,7 +23,8 @@ def compare(
     actual: Annotated[
         Path,
         Argument(
-            metavar="ACTUAL", help="A dump, a folder of files named like the golden's, or one file."
+            metavar="ACTUAL",
+            help="A dump, a folder of files named like the golden's, one file, or a serial log.",
         ),
     ],
     tensor: Annotated[

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tdq.arrays.layout import Layout
-from tdq.comparison import dumps, files
+from tdq.comparison import checks, dumps, files
 from tdq.comparison.frameworks import spans_frameworks
 from tdq.comparison.judge import Judge
 from tdq.comparison.names import axes_of, read_mapping
 from tdq.comparison.results import Comparison, Result
+from tdq.comparison.serial_log import read_log
 from tdq.comparison.tolerances import Tolerance, Tolerances
 from tdq.errors import DumpError, listed
 from tdq.progress import progress
@@ -41,6 +42,7 @@ def compare(
 ) -> Comparison:
     """Compare a dump with another, with a folder of files named like its own, or with one file.
 
+    A single file that is named like none of the golden's may be a serial log of the C checker.
     `tolerances` override the overall ones by name pattern. `mapping` pairs golden names with actual
     ones, and `tensor` says what a single file holds. `layout` and `weight_layout` say how plain
     files are laid out, if not like the golden's. `partial` allows the final outputs to be missing.
@@ -80,6 +82,14 @@ def compare(
         supplied, strays = files.match_files(
             reference, files.files_in(place) if place.is_dir() else [place], pairs
         )
+        if strays == [place] and (log := read_log(place)):
+            if layout or weight_layout:
+                raise ValueError(f"{place} is a log, whose checks were made in the golden's layout")
+            checked, unmatched = checks.match_checks(reference, log.checks)
+            results = _gathered(checks.judge_checks(checked, judge_for), len(checked))
+            comparison = _conclude(reference, results, unmatched, True, partial)
+            comparison.problems[:0] = log.problems
+            return comparison
         unmatched = [
             os.path.relpath(path, place) if place.is_dir() else path.name for path in strays
         ]

@@ -127,14 +127,7 @@ class Judge:
         if error.first_mismatch is not None:
             index = error.first_mismatch[: len(golden.shape)]
             wanted, found = (side.logical()[index] for side in (golden, actual))
-            mismatch = Mismatch(
-                index,
-                actual.offset_of(index),
-                _number(wanted),
-                _number(found),
-                _hex(wanted),
-                _hex(found),
-            )
+            mismatch = mismatch_of(index, actual.offset_of(index), wanted, found)
         return self._result(
             rule,
             False,
@@ -147,6 +140,10 @@ class Judge:
 
     def _diagnose(self, golden: Side, actual: Side, atol: float, rtol: float) -> Finding:
         return diagnose(Case(self.entry, golden, actual, atol, rtol, self.axes))
+
+
+def mismatch_of(index: tuple[int, ...], offset: int | None, wanted: Any, found: Any) -> Mismatch:
+    return Mismatch(index, offset, _number(wanted), _number(found), _hex(wanted), _hex(found))
 
 
 def _best_sqnr(floats: Side, meaning: Quantized) -> float:

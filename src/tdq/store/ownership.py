@@ -21,6 +21,10 @@ def sample_folders(root: Path) -> list[Path]:
     return sorted(folders, key=lambda path: int(path.name))
 
 
+def is_litter(name: str) -> bool:
+    return _OURS_OR_LITTER.fullmatch(name) is not None
+
+
 def check_replaceable(folder: Path, overwrite: bool) -> None:
     if not (folder / manifest.FILE_NAME).exists():
         raise FileExistsError(f"{folder} holds files that are not a dump: name a new folder.")
@@ -45,7 +49,7 @@ def _strangers(folder: Path) -> Iterator[str]:
     own.update(f"{SAMPLES}/{sample.name}" for sample in samples)
     for prefix in ["", *(f"{name}/" for name in inner)]:
         for name in os.listdir(folder / prefix) if (folder / prefix).exists() else []:
-            if prefix + name not in own and not _OURS_OR_LITTER.fullmatch(name):
+            if prefix + name not in own and not is_litter(name):
                 yield os.path.join(folder, prefix, name)
     for sample in samples:
         yield from _strangers(sample)

@@ -209,6 +209,8 @@ int tdq_check_bytes(tdq_checker* checker, const tdq_tensor* tensor, const void* 
   found.crc = found.distance = 0;
   found.wrong = found.first = 0;
   if (fits) scan(tensor, golden, actual, &found);
+  /* Distances from anything but the true golden would mislead, so then the CRC decides. */
+  if (found.wrong > 0 && tdq_crc32(tensor, golden) != tensor->crc32) found.wrong = 0;
   matches = fits && found.wrong == 0 && found.crc == tensor->crc32;
   ++checker->checks;
   if (!matches) ++checker->failures;
@@ -216,7 +218,7 @@ int tdq_check_bytes(tdq_checker* checker, const tdq_tensor* tensor, const void* 
 
   to = put_text(to, matches ? "tdq: MATCH " : "tdq: DIFFER ");
   to = put_text(to, tensor != NULL ? tensor->file : "unknown");
-  to = put_hex(to, " golden=", tensor != NULL ? tensor->golden : 0);
+  to = put_hex(to, " golden=", tensor != NULL ? tensor->tag : 0);
   to = fits ? put_hex(to, " crc=", found.crc) : put_decimal(to, " size=", (unsigned long)given);
   if (found.wrong > 0) to = put_difference(to, tensor, actual, &found);
   end_line(checker, line, to);

@@ -70,7 +70,7 @@ typedef struct tdq_tensor {
   int element_bits;
   int rank;
   const size_t* shape;   /* logical; NULL at rank 0 */
-  const size_t* strides; /* in elements; NULL at rank 0 */
+  const size_t* strides; /* in elements, which are half bytes if packed; NULL at rank 0 */
   const size_t* blocks;  /* NULL without blocks, and 1 for an axis that has none */
   const size_t* inner_strides;
   const char* layout;         /* such as "NCHW:NHWC", or NULL if dense in logical order */
@@ -81,7 +81,7 @@ typedef struct tdq_tensor {
   int axis;          /* that the scales run along, or -1 */
   size_t group_size; /* or 0 */
   uint32_t crc32;    /* as tdq_crc32 gives it */
-  uint32_t golden;   /* tells this dump from others */
+  uint32_t tag;      /* tells `tdq compare` if the table came from another dump */
 } tdq_tensor;
 
 typedef struct tdq_checker {

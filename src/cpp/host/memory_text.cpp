@@ -1,0 +1,155 @@
+#include "host/memory_text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <string_view>
+
+#include "core/float_mode.hpp"
+#include "host/numbers.hpp"
+
+namespace tdq::detail {
+namespace {
+
+constexpr std::string_view kAfterAddress = " : ";
+constexpr std::size_t kSlack = 32;  // short texts are stored whole, and then partly written over
+
+// The text of one byte, copied as 8 bytes whatever its length.
+struct Spelling {
+  char text[7];
+  std::uint8_t length;
+};
+using Spellings = std::array<Spelling, 256>;
+
+constexpr auto kHexPairs = [] {
+  std::array<std::array<char, 2>, 256> pairs = {};
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    pairs[i] = {"0123456789abcdef"[i >> 4], "0123456789abcdef"[i & 15]};
+  }
+  return pairs;
+}();
+
+char* put(char* to, std::string_view text) { return std::copy(text.begin(), text.end(), to); }
+
+char* put_byte(char* to, std::uint8_t byte) {
+  std::memcpy(to, kHexPairs[byte].data(), 2);
+  return to + 2;
+}
+
+char* put_hex(char* to, std::uint64_t number, int digits) {
+  if (digits % 2 == 1) *to++ = kHexPairs[number >> (4 * --digits) & 15][1];
+  for (; digits > 0; digits -= 2) {
+    to = put_byte(to, static_cast<std::uint8_t>(number >> (4 * digits - 8)));
+  }
+  return to;
+}
+
+template <class T>
+char* put_literal(char* to, T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    // C lets a compiler be one step off on a decimal literal, but not on one in hex.
+    to = put(to, std::signbit(value) ? "-0x" : "0x");
+    to = std::to_chars(to, to + kSlack, std::fabs(value), std::chars_format::hex).ptr;
+    return put(to, sizeof(T) == 4 ? "F," : ",");
+  } else if constexpr (std::is_unsigned_v<T>) {
+    return put(put_hex(put(to, "0x"), value, 2 * sizeof(T)), ",");
+  } else {
+    // Its magnitude alone would be too large for a literal.
+    if (sizeof(T) == 8 && value == std::numeric_limits<T>::min()) return put(to, "INT64_MIN,");
+    return put(std::to_chars(to, to + kSlack, +value).ptr, ",");
+  }
+}
+
+template <class T>
+Spellings spell_bytes() {
+  Spellings spellings = {};
+  for (std::size_t i = 0; i < spellings.size(); ++i) {
+    char text[2 * kSlack] = {};
+    spellings[i].length = static_cast<std::uint8_t>(put_literal(text, static_cast<T>(i)) - text);
+    std::memcpy(spellings[i].text, text, sizeof(Spelling::text));
+  }
+  return spellings;
+}
+
+template <class T, class Put>
+char* put_rows(const std::uint8_t* bytes, std::size_t count, char* to, const Put& put_one) {
+  constexpr std::size_t kRow = 32 / sizeof(T);
+  const auto put_row = [&](std::size_t length) {
+    for (std::size_t i = 0; i < length; ++i, bytes += sizeof(T)) {
+      T value;
+      std::memcpy(&value, bytes, sizeof(T));
+      to = put_one(to, value);
+    }
+    *to++ = '\n';
+  };
+  for (; count >= kRow; count -= kRow) put_row(kRow);
+  if (count > 0) put_row(count);
+  return to;
+}
+
+// A width that is known when compiling unrolls the loop over a word's bytes.
+template <std::size_t kBytes>
+char* put_words(ConstBuffer piece, const WordFormat& format, Index address, char* to) {
+  const std::size_t width = kBytes != 0 ? kBytes : format.word_bytes;
+  const std::size_t ending_length = format.ending.size();
+  const int digits = format.address_digits;
+  const bool big_endian = format.big_endian;
+  char ending[WordFormat::kLongestEnding] = {};
+  format.ending.copy(ending, sizeof(ending));
+  const auto* word = static_cast<const std::uint8_t*>(piece.data);
+  for (const auto* const end = word + piece.bytes / width * width; word != end; word += width) {
+    if (digits > 0) to = put(put_hex(to, address++, digits), kAfterAddress);
+    for (std::size_t i = 0; i < width; ++i) to = put_byte(to, word[big_endian ? i : width - 1 - i]);
+    std::memcpy(to, ending, sizeof(ending));
+    to += ending_length;
+  }
+  return to;
+}
+
+}  // namespace
+
+Status WordFormat::check(std::size_t bytes) const {
+  const bool is_sound = word_bytes > 0 && bytes % word_bytes == 0 && address_digits >= 0 &&
+                        address_digits <= 16 && ending.size() <= kLongestEnding;
+  if (is_sound) return {};
+  return Status::error(Code::bad_argument, "these are not whole words in a format that tdq has");
+}
+
+std::size_t WordFormat::room_for(std::size_t bytes) const {
+  const std::size_t around = address_digits + kAfterAddress.size() + kLongestEnding;
+  return 2 * bytes + bytes / word_bytes * around;
+}
+
+char* format_words(ConstBuffer piece, const WordFormat& format, Index address, char* to) {
+  switch (format.word_bytes) {
+    case 1: return put_words<1>(piece, format, address, to);
+    case 2: return put_words<2>(piece, format, address, to);
+    case 4: return put_words<4>(piece, format, address, to);
+    default: return put_words<0>(piece, format, address, to);
+  }
+}
+
+std::size_t room_for_literals(std::size_t bytes) { return 6 * bytes + 2 * kSlack; }
+
+char* format_literals(ConstBuffer piece, DType dtype, char* to) {
+  const StandardFloatMode mode;
+  return with_number_type(dtype, [&](auto type) {
+    using T = decltype(type);
+    const auto* const bytes = static_cast<const std::uint8_t*>(piece.data);
+    if constexpr (sizeof(T) == 1) {
+      static const Spellings spellings = spell_bytes<T>();
+      return put_rows<std::uint8_t>(bytes, piece.bytes, to, [](char* next, std::uint8_t byte) {
+        const std::size_t length = spellings[byte].length;
+        std::memcpy(next, &spellings[byte], sizeof(Spelling));
+        return next + length;
+      });
+    } else {
+      return put_rows<T>(bytes, piece.bytes / sizeof(T), to, put_literal<T>);
+    }
+  });
+}
+
+}  // namespace tdq::detail

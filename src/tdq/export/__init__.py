@@ -1,0 +1,1 @@
+"""A dump as C, as memory files, or as an archive of arrays."""

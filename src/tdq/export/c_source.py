@@ -1,0 +1,148 @@
+"""The C files of an export: the data, the table of tensors, and their header."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from importlib import resources
+
+from tdq.export import c_text
+from tdq.export.description import describe
+from tdq.export.folder import Folder, Write, run_all
+from tdq.store.raw import RawFile
+
+_RUNTIME = ("tdq_check.h", "tdq_check.c")
+# A compiler needs some 100 bytes of memory for each literal, so the data is spread over files.
+_PART_BYTES = 1 << 20
+_NOTE = "/* Written by tdq export. */\n"
+_ENUMERATED = ("float16", "bfloat16", "bool", "complex64", "complex128", "float32", "float64")
+
+
+class CSource:
+    """`names` has an identifier for each tensor. Only those of `with_data` get an array."""
+
+    def __init__(
+        self,
+        folder: Folder,
+        prefix: str,
+        names: dict[RawFile, str],
+        with_data: set[RawFile],
+    ) -> None:
+        self._folder = folder
+        self._prefix = prefix
+        self._names = names
+        self._start = f'{_NOTE}#include "{prefix}.h"\n'
+        self._declarations: dict[RawFile, str] = {}
+        # Equal contents take the target's memory once.
+        firsts: dict[object, RawFile] = {}
+        self._holders = {
+            tensor: firsts.setdefault((tensor.file.hash, tensor.dtype, tensor.packed), tensor)
+            for tensor in names
+            if tensor in with_data and tensor.file.size
+        }
+
+    def write(self) -> None:
+        parts = enumerate(self._parts())
+        run_all([self._write_table, *(partial(self._write_data, *part) for part in parts)])
+        self._folder.write_text(f"{self._prefix}.h", self._header())
+        for name in _RUNTIME:
+            with self._folder.create(name) as write:
+                write(resources.files(__package__).joinpath(f"runtime/{name}").read_bytes())
+
+    def _parts(self) -> list[list[RawFile]]:
+        parts: list[list[RawFile]] = []
+        room = 0
+        for tensor in dict.fromkeys(self._holders.values()):
+            if tensor.file.size > room:
+                parts.append([])
+                room = _PART_BYTES
+            parts[-1].append(tensor)
+            room -= tensor.file.size
+        return parts
+
+    def _write_data(self, number: int, tensors: list[RawFile]) -> None:
+        with self._folder.create(f"{self._prefix}_data{number}.c") as write:
+            write(self._start.encode())
+            for tensor in tensors:
+                values = c_text.as_literals(tensor, tensor.contents())
+                array = f"const {c_text.type_of(values)} {self._names[tensor]}_data[{values.size}]"
+                self._declarations[tensor] = f"extern {array};\n"
+                write(f"\nTDQ_PLACEMENT {array} = {{\n".encode())
+                c_text.write_literals(values, write)
+                write(b"};\n")
+
+    def _write_table(self) -> None:
+        with self._folder.create(f"{self._prefix}.c") as write:
+            write(self._start.encode())
+            for tensor, name in self._names.items():
+                write(f"\nconst tdq_tensor {name} = {{\n{self._fields_of(tensor)}".encode())
+                _write_scaling(tensor, write)
+                write(b"};\n")
+            rows = "".join(f"    &{name},\n" for name in self._names.values())
+            table = f"const tdq_tensor* const {self._prefix}_tensors[] = {{\n{rows}    NULL,\n}};"
+            write(f"\n{table}\n".encode())
+
+    def _fields_of(self, tensor: RawFile) -> str:
+        facts = describe(tensor)
+        for key in ("name", "file", "layout"):
+            facts[key] = None if facts[key] is None else c_text.string(facts[key])
+        for key in ("shape", "strides", "blocks", "inner_strides"):
+            facts[key] = c_text.array("size_t", facts[key])
+        return c_text.fields(
+            facts
+            | {
+                "dtype": _enumerator(tensor, facts["dtype"]),
+                "dtype_name": c_text.string(facts["dtype"]),
+                "element_bits": tensor.element_bits,
+                "rank": len(tensor.shape),
+                "count": math.prod(tensor.shape),
+                "axis": -1 if facts.get("axis") is None else facts["axis"],
+                "data": f"{self._names[tensor]}_data" if tensor in self._holders else None,
+                "crc32": f"{tensor.crc32:#010x}",
+                "tag": f"{tensor.tag:#010x}",
+            }
+        )
+
+    def _header(self) -> str:
+        prefix = self._prefix
+        return (
+            f"{_NOTE}#ifndef TDQ_EXPORT_{prefix}\n#define TDQ_EXPORT_{prefix}\n\n"
+            '#include "tdq_check.h"\n\n'
+            '#ifdef __cplusplus\nextern "C" {\n#endif\n\n'
+            "/* Weights, then activations in order of execution, then NULL. */\n"
+            f"extern const tdq_tensor* const {prefix}_tensors[];\n"
+            f"#define {prefix}_tensor_count {len(self._names)}\n"
+            + "".join(map(self._declare, self._names))
+            + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n"
+        )
+
+    def _declare(self, tensor: RawFile) -> str:
+        name, holder = self._names[tensor], self._holders.get(tensor)
+        title = c_text.comment(tensor.entry.name)
+        text = (
+            f"\n/* {title}  {'packed ' * tensor.packed}{tensor.dtype} {tensor.shape} */\n"
+            f"extern const tdq_tensor {name};\n#define {name}_size {tensor.file.size}\n"
+        )
+        if holder is None:
+            return text
+        if holder is tensor:
+            return text + self._declarations[tensor]
+        return f"{text}#define {name}_data {self._names[holder]}_data\n"
+
+
+def _enumerator(tensor: RawFile, name: str) -> str:
+    if tensor.packed:
+        return f"TDQ_PACKED_{name.upper()}"
+    is_known = tensor.dtype.kind in "iu" or name in _ENUMERATED
+    return f"TDQ_{name.upper()}" if is_known else "TDQ_OTHER_BYTE"
+
+
+def _write_scaling(tensor: RawFile, write: Write) -> None:
+    for raw in tensor.scaling():
+        values = c_text.as_literals(raw, raw.contents())
+        if raw.kind == "scale":
+            write(b"    .scale_count = %d,\n" % values.size)
+        if values.any():
+            write(f"    .{raw.kind}s = (const {c_text.type_of(values)}[]){{\n".encode())
+            c_text.write_literals(values, write)
+            write(b"    },\n")

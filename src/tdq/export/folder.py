@@ -1,0 +1,102 @@
+"""The folder of an export, whose index tells it from one that must not be replaced."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from tdq import _core
+from tdq.arrays.convert import Array
+from tdq.errors import listed
+from tdq.progress import progress
+from tdq.store.files import naming
+from tdq.store.ownership import is_litter
+from tdq.store.staging import new_folder
+
+INDEX = "tdq-export.json"
+# A piece's text stays in the cache until the system has copied it.
+PIECE_BYTES = 128 << 10
+
+Write: TypeAlias = Callable[[Any], object]
+
+
+class _Index(msgspec.Struct):
+    files: list[str]
+
+
+class Folder:
+    """`facts` go into the index."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.files: list[str] = []
+        self.facts: dict[str, Any] = {}
+
+    @contextmanager
+    def create(self, name: str) -> Iterator[Write]:
+        path = self._root / name
+        if "/" in name:
+            path.parent.mkdir(exist_ok=True)
+        self.files.append(name)
+        with naming(path), path.open("xb") as file:
+            yield file.write
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.create(name) as write:
+            write(text.encode())
+
+
+@contextmanager
+def new_export(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Folder]:
+    with new_folder(out, partial(_check_replaceable, overwrite=overwrite)) as root:
+        folder = Folder(root)
+        yield folder
+        folder.files.sort()
+        index = msgspec.json.encode({**folder.facts, "files": folder.files})
+        with folder.create(INDEX) as write:
+            write(index.replace(b'{"name":', b'\n{"name":') + b"\n")
+
+
+def run_all(jobs: Sequence[Callable[[], None]]) -> None:
+    """Formatting, checksums and writing all let go of the GIL, so files are made side by side."""
+    pool = ThreadPoolExecutor(_core.num_threads())
+    try:
+        with progress("files", len(jobs)) as step:
+            for future in [pool.submit(job) for job in jobs]:
+                future.result()
+                step()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def pieces(flat: Array, multiple: int = 1) -> Iterator[Array]:
+    """Runs of a multiple of this many elements. Pages of the file are given back as they go by."""
+    step = max(PIECE_BYTES // flat.itemsize // multiple, 1) * multiple
+    for start in range(0, flat.size, step):
+        yield flat[start : start + step]
+        _core.note_streamed(step)
+
+
+def _check_replaceable(folder: Path, overwrite: bool) -> None:
+    try:
+        own = {INDEX, *msgspec.json.decode((folder / INDEX).read_bytes(), type=_Index).files}
+    except (OSError, ValueError, RecursionError):
+        raise FileExistsError(
+            f"{folder} holds files that are not an export: name a new folder."
+        ) from None
+    if not overwrite:
+        raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
+    own.update([name.partition("/")[0] for name in own])
+    names = (path.relative_to(folder) for path in folder.rglob("*") if not is_litter(path.name))
+    if strangers := sorted(name for name in names if name.as_posix() not in own):
+        raise FileExistsError(
+            f"{folder} also holds {listed(strangers)}, which overwriting would delete: move that "
+            "away, or name a new folder."
+        )

@@ -1,0 +1,44 @@
+"""Which tensors go out, and which file of each."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+
+from tdq.errors import DumpError, close_names
+from tdq.store.options import Patterns
+from tdq.store.raw import RawFile
+from tdq.store.reader import Dump
+
+
+def tensors_of(dump: Dump, floats: bool) -> list[RawFile]:
+    """Weights, then activations in order of execution: their integers unless `floats`."""
+    tensors = []
+    for entry in (*dump.weights.values(), *dump.activations.values()):
+        kept = entry.record.files
+        if "quantized" in kept and not floats:
+            tensors.append(RawFile(entry, "quantized"))
+        elif "values" in kept:
+            tensors.append(RawFile(entry, "values"))
+        elif "quantized" in kept:
+            raise DumpError(f"only the integers of {entry.name} were kept: it has no floats.")
+    if not tensors:
+        raise DumpError(f'{dump.path} holds no values to export: dump again with keep="all".')
+    return tensors
+
+
+def matching(tensors: list[RawFile], patterns: Patterns) -> set[RawFile]:
+    """A pattern is tried on the name, the module, the op type and the file's path."""
+    found: set[RawFile] = set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns or ():
+        matches = [tensor for tensor in tensors if _matches(tensor, pattern)]
+        if not matches:
+            names = (tensor.entry.name for tensor in tensors)
+            raise ValueError(f"no tensor matches {pattern!r}{close_names(pattern, names)}")
+        found.update(matches)
+    return found
+
+
+def _matches(tensor: RawFile, pattern: str) -> bool:
+    name = tensor.entry.name
+    labels = (name, name.rpartition(":")[0], tensor.entry.op, tensor.file.path)
+    return any(label and (label == pattern or fnmatchcase(label, pattern)) for label in labels)
