@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from tdq.arrays.value import small, whole
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-Arithmetic = Literal["double_round", "single_round", "float32"]
-ARITHMETICS: tuple[Arithmetic, ...] = get_args(Arithmetic)
+KernelArithmetic = Literal["double_round", "single_round", "float32"]
 
 _INT32 = np.iinfo(np.int32)
 
@@ -39,7 +38,7 @@ def requantize(
     shift: Any,
     zero_point: int = 0,
     *,
-    arithmetic: Arithmetic = "double_round",
+    arithmetic: KernelArithmetic = "double_round",
     axis: int | None = None,
     dtype: DTypeLike = "int8",
     clamp: tuple[int, int] = (_INT32.min, _INT32.max),

@@ -1,8 +1,18 @@
 """How a tensor of an integer run was computed. docs/integers.md says what each field means."""
 
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from tdq.arrays.requantize import KernelArithmetic
+
+Arithmetic = Literal[KernelArithmetic, "float64"]  # the last is for Conv, Gemm and MatMul alone
+ARITHMETICS: tuple[Arithmetic, ...] = get_args(Arithmetic)
+Arithmetics = Arithmetic | Mapping[str, Arithmetic]  # one, or several by pattern
+
+_NAMING_ONE = ("stands_for", "weight", "bias", "accumulator", "multiplier", "shift")
 
 
 class Window(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -17,12 +27,12 @@ class Window(Struct, frozen=True, omit_defaults=True, gc=False):
     counts_padding: bool = False
 
 
-class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
+class Layer(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
     """Tensors are given by their names in the dump."""
 
     op: str  # first, since the manifest begins a line at each "name"
     name: str
-    arithmetic: Literal["double_round", "single_round", "float32", "float"]
+    arithmetic: Literal[Arithmetic, "float"]
     inputs: tuple[str, ...] = ()
     stands_for: str | None = None  # the float model's tensor
     weight: str | None = None
@@ -46,3 +56,7 @@ class Layer(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def operands(self) -> tuple[str, ...]:
         return (*self.inputs, *filter(None, (self.weight, self.bias)))
+
+    def renamed(self, rename: Callable[[str], str]) -> "Layer":
+        names = {field: rename(name) for field in _NAMING_ONE if (name := getattr(self, field))}
+        return replace(self, inputs=tuple(map(rename, self.inputs)), **names)

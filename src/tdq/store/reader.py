@@ -10,6 +10,7 @@ from typing import overload
 
 from tdq.errors import DumpError, close_names, listed
 from tdq.store import manifest
+from tdq.store.batch import identity_of, is_batch
 from tdq.store.entry import Entry, open_file
 from tdq.store.manifest import Kind, Manifest, Record
 from tdq.store.ownership import sample_folder, sample_folders
@@ -57,7 +58,17 @@ class Dump:
 
     @cached_property
     def weights(self) -> Entries:
-        return Entries(self.path, self.manifest.weights) if self._weights is None else self._weights
+        if self._weights is not None:
+            return self._weights
+        sample, root = self.manifest.sample, self.path.resolve().parent.parent
+        if sample is not None and is_batch(root):
+            batch = load(root)
+            if (
+                batch.manifest.batch
+                and identity_of(batch.manifest.batch.fingerprint) == sample.batch
+            ):
+                return batch.weights
+        return Entries(self.path, self.manifest.weights)
 
     @cached_property
     def activations(self) -> Entries:
