@@ -15,10 +15,4 @@ Status Status::error(Code code, const char* format, ...) {
   return status;
 }
 
-Status Status::system_error(int error_number, const char* path) {
-  Status status = error(Code::system, "%s", path);
-  status.error_number_ = error_number;
-  return status;
-}
-
 }  // namespace tdq

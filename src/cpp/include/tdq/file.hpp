@@ -1,4 +1,4 @@
-// Raw files. Needs an operating system.
+// Raw files. Needs an operating system. On Windows, paths are UTF-8.
 #pragma once
 
 #include "tdq/status.hpp"
@@ -35,7 +35,6 @@ class MappedFile {
   void release_pages() const;
 
  private:
-  Status map(int descriptor, const char* path, std::size_t bytes, bool writable);
   void close();
 
   void* data_ = nullptr;

@@ -1,6 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+// On Windows, plain `printf` names a dialect that has no %lld.
+#if defined(__clang__)
+#define TDQ_PRINTF(text, first) [[gnu::format(printf, text, first)]]
+#else
+#define TDQ_PRINTF(text, first) [[gnu::format(gnu_printf, text, first)]]
+#endif
 
 namespace tdq {
 
@@ -11,17 +19,20 @@ class [[nodiscard]] Status {
  public:
   Status() { message_[0] = '\0'; }
 
-  [[gnu::format(printf, 2, 3), gnu::cold]] static Status error(Code code, const char* format, ...);
-  // A failed system call: the message is the path that it failed on.
+  TDQ_PRINTF(2, 3) [[gnu::cold]] static Status error(Code code, const char* format, ...);
+  // A failed system call, as "path: cause". Needs an operating system.
   [[gnu::cold]] static Status system_error(int error_number, const char* path);
 
   bool ok() const { return code_ == Code::ok; }
   Code code() const { return code_; }
   int error_number() const { return error_number_; }
   const char* message() const { return message_; }
+  // What a system call failed on. Empty for other codes.
+  std::string_view path() const { return {message_, path_length_}; }
 
  private:
   Code code_ = Code::ok;
+  std::uint16_t path_length_ = 0;
   int error_number_ = 0;
   char message_[376];
 };
