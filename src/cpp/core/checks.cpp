@@ -1,20 +1,21 @@
 #include "core/checks.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
+
+#include "core/format.hpp"
 
 namespace tdq::detail {
 
 ShapeText::ShapeText(const Shape& shape) {
-  constexpr int kLongestExtent = 28;
-  int length = std::snprintf(text, sizeof text, "(");
+  constexpr std::size_t kLongestExtent = 28;
+  std::size_t length = format(text, sizeof text, "(");
   for (int axis = 0; axis < std::min(shape.rank(), kMaxRank); ++axis) {
-    if (length + kLongestExtent > static_cast<int>(sizeof text)) break;
-    length += std::snprintf(text + length, kLongestExtent, axis == 0 ? "%lld" : ", %lld",
-                            printable(shape[axis]));
+    if (length + kLongestExtent > sizeof text) break;
+    length += format(text + length, kLongestExtent, axis == 0 ? "%lld" : ", %lld",
+                     printable(shape[axis]));
   }
-  std::snprintf(text + length, 3, shape.rank() == 1 ? ",)" : ")");
+  format(text + length, 3, shape.rank() == 1 ? ",)" : ")");
 }
 
 Status check_shape(const Shape& shape) {

@@ -1,9 +1,9 @@
 // Chooses among the builds of the kernels.
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include "core/format.hpp"
 #include "core/kernels/kernels.hpp"
 #include "tdq/isa.hpp"
 
@@ -46,7 +46,9 @@ const Target* find_target(const char* name) {
 const Target& active_target() {
   const Target* target = chosen.load(std::memory_order_relaxed);
   if (target == nullptr) {
+#if !defined(TDQ_BARE_METAL)
     target = find_target(std::getenv("TDQ_ISA"));
+#endif
     if (target == nullptr) target = &kTargets[isa_count() - 1];
     chosen.store(target, std::memory_order_relaxed);
   }
@@ -85,8 +87,9 @@ Status set_isa(const char* name) {
     return {};
   }
   char names[64] = "";
-  for (int i = 0, length = 0; i < isa_count(); ++i) {
-    length += std::snprintf(names + length, 16, i == 0 ? "%s" : ", %s", isa_name(i));
+  std::size_t length = 0;
+  for (int i = 0; i < isa_count(); ++i) {
+    length += detail::format(names + length, 16, i == 0 ? "%s" : ", %s", isa_name(i));
   }
   return Status::error(Code::bad_argument,
                        "the instruction set (TDQ_ISA) is '%.40s', but this processor runs: %s",

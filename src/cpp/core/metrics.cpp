@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/exact_sum.hpp"
+#include "core/float_mode.hpp"
 #include "core/nonfinite.hpp"
 #include "core/reading.hpp"
 #include "core/scales.hpp"
@@ -181,6 +182,7 @@ void tally_all(const Side& golden, const Side& actual, const Shape& shape, const
          });
        });
   if (error.mismatches == 0) error.first_mismatch = -1;
+  const StandardFloatMode mode;
   error.error_sum = sums[0].total();
   error.error_energy = sums[1].total();
   error.golden_energy = sums[2].total();

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <limits>
 
+#include "core/float_mode.hpp"
 #include "core/geometry.hpp"
 #include "core/kernels/kernels.hpp"
 
@@ -114,7 +115,7 @@ class GapFiller {
 
 Status encode_fill(double fill, DType dtype, Pattern& pattern) {
   pattern = {};
-  if (fill == 0 || repeat_fill(fill, dtype, pattern)) return {};
+  if (in_standard_mode([&] { return fill == 0 || repeat_fill(fill, dtype, pattern); })) return {};
   return Status::error(Code::bad_argument, "the layout's fill is %g, which %s cannot hold", fill,
                        name_of(dtype));
 }

@@ -4,6 +4,7 @@
 
 #include "core/bounds.hpp"
 #include "core/checks.hpp"
+#include "core/float_mode.hpp"
 #include "core/nonfinite.hpp"
 #include "core/spin_lock.hpp"
 #include "core/staging.hpp"
@@ -35,6 +36,7 @@ Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor)
 }
 
 void Range::merge(const Range& other) {
+  const StandardFloatMode mode;
   // Adding zero drops the sign of a zero, which would depend on the order of merging.
   min = std::min(min, other.min) + 0.0F;
   max = std::max(max, other.max) + 0.0F;
@@ -43,7 +45,9 @@ void Range::merge(const Range& other) {
   negative_infinities += other.negative_infinities;
 }
 
-float Range::absmax() const { return has_finite() ? std::max(0.0F - min, max) : 0.0F; }
+float Range::absmax() const {
+  return in_standard_mode([&] { return has_finite() ? std::max(0.0F - min, max) : 0.0F; });
+}
 
 Status absmax(const View& tensor, std::optional<int> axis, Buffer out, NonFinite nonfinite,
               Executor& executor) {

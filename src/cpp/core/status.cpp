@@ -1,7 +1,6 @@
 #include "tdq/status.hpp"
 
-#include <cstdarg>
-#include <cstdio>
+#include "core/format.hpp"
 
 namespace tdq {
 
@@ -10,7 +9,7 @@ Status Status::error(Code code, const char* format, ...) {
   status.code_ = code;
   va_list arguments;
   va_start(arguments, format);
-  std::vsnprintf(status.message_, sizeof status.message_, format, arguments);
+  detail::format_list(status.message_, sizeof status.message_, format, arguments);
   va_end(arguments);
   return status;
 }

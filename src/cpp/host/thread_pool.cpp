@@ -48,6 +48,22 @@ bool spin_until(const Condition& condition) {
   return true;
 }
 
+// Threads that start meanwhile inherit the mask, and so leave signals to the program's own.
+class BlockedSignals {
+#if !defined(_WIN32)
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_;
+#endif
+};
+
 class Pool {
  public:
   // Returns false if the pool is taken, by another thread or by the task that is calling.
@@ -92,10 +108,7 @@ class Pool {
   // A thread that the system refuses is simply done without.
   void hire(int wanted) {
     if (workers_ >= wanted) return;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    [[maybe_unused]] const BlockedSignals blocked{};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, std::size_t{1} << 20);
@@ -105,7 +118,6 @@ class Pool {
          workers_ < wanted && pthread_create(&thread, &attributes, start, this) == 0;)
       ++workers_;
     pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
   [[noreturn]] void serve() {
@@ -168,7 +180,9 @@ class Pool {
 // anew.
 Pool& pool() {
   static Pool* current = [] {
+#if !defined(_WIN32)
     pthread_atfork(nullptr, nullptr, [] { current = new Pool; });
+#endif
     return new Pool;
   }();
   return *current;
