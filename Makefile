@@ -47,7 +47,7 @@ $(VENV)/installed: requirements-dev.txt constraints.txt
 	$(VENV)/bin/pip install -q -r requirements-dev.txt -c constraints.txt
 	touch $@
 
-$(BUILT): $(VENV)/installed CMakeLists.txt pyproject.toml $(filter src/%,$(CPP_FILES))
+$(BUILT): $(VENV)/installed CMakeLists.txt src/cpp/CMakeLists.txt $(wildcard cmake/*) pyproject.toml $(filter src/%,$(CPP_FILES))
 	$(VENV)/bin/pip install -q --no-build-isolation -c constraints.txt -e . -Cbuild-dir=build/python \
 		-Ccmake.define.TDQ_WARNINGS_AS_ERRORS=$(if $(CI),ON,OFF)
 	touch $@

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
     from tdq.comparison.tolerances import Tolerance
+    from tdq.embedding import get_cmake_dir, get_include
     from tdq.errors import DumpError
     from tdq.graphs.split import split_onnx
     from tdq.store.entry import Entry
@@ -42,6 +43,8 @@ __all__ = [
     "dequantize",
     "dump",
     "dump_batch",
+    "get_cmake_dir",
+    "get_include",
     "isas",
     "load",
     "load_weights",
@@ -72,6 +75,8 @@ _HOMES = {
     "load_weights": "capture.torch.weights",
     "to_onnx": "api.convert",
     "split_onnx": "graphs.split",
+    "get_cmake_dir": "embedding",
+    "get_include": "embedding",
     "Entry": "store.entry",
     "DumpError": "errors",
     "Dump": "store.reader",

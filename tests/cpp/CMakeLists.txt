@@ -1,8 +1,12 @@
-foreach(name kernels layouts files)
-  add_executable(test_${name} test_${name}.cpp)
-  tdq_configure(test_${name})
-  target_link_libraries(test_${name} PRIVATE tdq::tdq)
-  add_test(NAME ${name} COMMAND test_${name})
+file(GLOB tests CONFIGURE_DEPENDS test_*.cpp)
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  tdq_configure(${name})
+  target_link_libraries(${name} PRIVATE tdq::tdq)
+  # Tests are quick as they are, and their small counts fit a 32-bit size_t.
+  target_compile_options(${name} PRIVATE -O1 $<$<EQUAL:${CMAKE_SIZEOF_VOID_P},4>:-Wno-conversion>)
+  add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
 # A function that two builds of the kernels both export could run on the wrong processor.

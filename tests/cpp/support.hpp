@@ -1,8 +1,12 @@
 // A minimal harness, so that the tests need nothing but a compiler.
 #pragma once
 
+#if defined(_WIN32)
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <cstdio>
 #include <cstdlib>
@@ -27,28 +31,47 @@ inline void check_ok(const tdq::Status& status, const char* file, int line) {
   check(status.ok(), status.message(), file, line);
 }
 
+inline bool says(const tdq::Status& status, const char* words) {
+  return !status.ok() && std::strstr(status.message(), words) != nullptr;
+}
+
 // Bytes that touch an unmapped page at one end, so that a stray access is a crash.
 class Guarded {
  public:
   Guarded(std::size_t bytes, bool at_end) : bytes_(bytes) {
-    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t page = page_size();
     const std::size_t inside = (bytes / page + 1) * page;
     size_ = inside + 2 * page;
-    base_ = static_cast<std::uint8_t*>(
-        mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    CHECK(base_ != MAP_FAILED && mprotect(base_ + page, inside, PROT_READ | PROT_WRITE) == 0);
+    CHECK(map(page, inside));
     data_ = base_ + page + (at_end ? inside - bytes : 0);
     std::memset(data_, 0xA5, bytes);
   }
   Guarded(const Guarded&) = delete;
   Guarded& operator=(const Guarded&) = delete;
-  ~Guarded() { munmap(base_, size_); }
+  ~Guarded() { unmap(); }
 
   std::uint8_t* data() const { return data_; }
   tdq::Buffer buffer() const { return {data_, bytes_}; }
   tdq::ConstBuffer contents() const { return {data_, bytes_}; }
 
  private:
+#if defined(_WIN32)
+  static std::size_t page_size() { return 4096; }
+  bool map(std::size_t offset, std::size_t bytes) {
+    base_ = static_cast<std::uint8_t*>(VirtualAlloc(nullptr, size_, MEM_RESERVE, PAGE_NOACCESS));
+    return base_ != nullptr && VirtualAlloc(base_ + offset, bytes, MEM_COMMIT, PAGE_READWRITE);
+  }
+  void unmap() { VirtualFree(base_, 0, MEM_RELEASE); }
+#else
+  static std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+  bool map(std::size_t offset, std::size_t bytes) {
+    base_ = static_cast<std::uint8_t*>(
+        mmap(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    return base_ != MAP_FAILED && mprotect(base_ + offset, bytes, PROT_READ | PROT_WRITE) == 0;
+  }
+  void unmap() { munmap(base_, size_); }
+#endif
+
   std::size_t bytes_;
   std::size_t size_;
   std::uint8_t* base_;

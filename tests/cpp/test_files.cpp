@@ -1,24 +1,21 @@
 #include <cerrno>
-#include <filesystem>
 
-#include "support.hpp"
+#include "folder.hpp"
+#include "host/write_queue.hpp"
 
-int main() {
-  std::string folder = (std::filesystem::temp_directory_path() / "tdq-XXXXXX").string();
-  CHECK(mkdtemp(folder.data()) != nullptr);
-  const std::string path = folder + "/q.bin";
+namespace {
+
+void check_round_trip() {
   const float values[] = {1, -2, 127};
   {
     tdq::MappedFile file;
-    CHECK_OK(file.create(path.c_str(), 3));
+    CHECK_OK(file.create("q.bin", 3));
     float scale = 0;
     CHECK_OK(tdq::quantize({values, {3}}, {}, {}, file.buffer(), tdq::ScalesOut{&scale}));
     file.release_pages();
   }
-  CHECK(tdq::write_file(path.c_str(), {values, 12}).error_number() == EEXIST);
-
   tdq::MappedFile file;
-  CHECK_OK(file.open(path.c_str()));
+  CHECK_OK(file.open("q.bin"));
   std::string text;
   const auto append = [&](std::string_view piece) { return !text.append(piece).empty(); };
   CHECK_OK(tdq::format_text({file.contents().data, tdq::DType::int8, {3}}, {}, append));
@@ -26,9 +23,50 @@ int main() {
   float back[3] = {};
   CHECK_OK(tdq::parse_text(text, tdq::DType::float32, {back, sizeof back}));
   CHECK(std::equal(values, values + 3, back));
+}
 
-  CHECK(file.open(folder.c_str()).error_number() == EISDIR);
-  const std::string huge = folder + "/huge.bin";
-  CHECK(!file.create(huge.c_str(), std::size_t{1} << 62).ok() && !std::filesystem::exists(huge));
-  std::filesystem::remove_all(folder);
+void check_bytes_stay_bytes() {
+  const std::string awkward("\n\r\n\x1A\0", 5);  // what a text mode would change
+  save("größe.bin", awkward);
+  CHECK_OK(tdq::link_file("größe.bin", "twin.bin"));
+  CHECK(contents_of("twin.bin") == awkward);
+  tdq::MappedFile empty;
+  CHECK_OK(empty.create("empty.bin", 0));
+  CHECK(contents_of("empty.bin").empty());
+}
+
+void check_refusals() {
+  save("taken.bin", "first");
+  CHECK(tdq::write_file("taken.bin", {"second", 6}).error_number() == EEXIST);
+  tdq::MappedFile file;
+  CHECK(file.create("taken.bin", 1).error_number() == EEXIST);
+  CHECK(contents_of("taken.bin") == "first");
+  CHECK(file.open(".").error_number() == EISDIR);
+  const tdq::Status absent = file.open("absent.bin");
+  CHECK(says(absent, "absent.bin: No such file") && absent.path() == "absent.bin");
+  CHECK(file.open(std::string(999, 'x').c_str()).path().size() < 376);
+  const auto too_many = static_cast<std::size_t>(sizeof(void*) == 8 ? 1ULL << 62 : SIZE_MAX);
+  CHECK(!file.create("huge.bin", too_many).ok() && !std::filesystem::exists("huge.bin"));
+}
+
+void check_queue() {
+  const std::string contents(10000, 'q');
+  tdq::detail::WriteQueue queue(30000);
+  for (int i = 0; i < 50; ++i) {
+    const std::string name = std::to_string(i);
+    CHECK_OK(queue.write(name, {contents.data(), contents.size()}));
+    CHECK_OK(queue.link(name, name + "-twin"));
+  }
+  CHECK_OK(queue.wait());
+  CHECK(queue.finished() == 100 && contents_of("49-twin") == contents);
+}
+
+}  // namespace
+
+int main() {
+  const TemporaryFolder folder;
+  check_round_trip();
+  check_bytes_stay_bytes();
+  check_refusals();
+  check_queue();
 }

@@ -17,8 +17,9 @@ std::string describe(const py::dtype& dtype, const py::handle& shape) {
 void raise_for(const Status& status) {
   if (status.ok()) return;
   if (status.code() == Code::system) {
+    const std::string path(status.path());
     errno = status.error_number();
-    PyErr_SetFromErrnoWithFilename(PyExc_OSError, status.message());
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, path.c_str());
   } else {
     // A message that quotes the user's text may have been cut inside a character.
     const py::object message = py::bytes(status.message()).attr("decode")("utf-8", "replace");

@@ -9,6 +9,7 @@
 
 #ifndef TDQ_BARE_METAL
 #include "tdq/file.hpp"
+#include "tdq/recorder.hpp"
 #include "tdq/text.hpp"
 #include "tdq/threads.hpp"
 #endif
