@@ -1,3 +1,15 @@
+set(TDQ_NATIVE_DIGEST "" CACHE FILEPATH "The digest program of a build that this one must agree with")
+
+function(tdq_add_digest_test target)
+  if(TDQ_NATIVE_DIGEST)
+    set(other ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}>)
+    add_test(NAME same_digest COMMAND ${CMAKE_COMMAND} -DNATIVE=${TDQ_NATIVE_DIGEST} "-DOTHER=${other}"
+                                      -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/same_digest.cmake)
+  else()
+    add_test(NAME digest COMMAND ${target})
+  endif()
+endfunction()
+
 if(TDQ_BARE_METAL)
   add_subdirectory(cortex_m)
   return()
@@ -9,4 +21,4 @@ target_link_libraries(digest PRIVATE tdq::tdq)
 target_compile_options(digest PRIVATE -O1)
 # This makes the process flush subnormals from its start, which the library has to undo.
 target_link_options(digest PRIVATE -ffast-math)
-add_test(NAME digest COMMAND digest)
+tdq_add_digest_test(digest)

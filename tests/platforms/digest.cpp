@@ -1,6 +1,7 @@
 #include "digest.hpp"
 
 #include <cstring>
+#include <new>
 
 namespace {
 
@@ -10,10 +11,12 @@ using tdq::Index;
 constexpr Index kMostElements = 270000;  // enough to be shared among threads
 
 std::uint8_t source[8 * kMostElements];
-std::uint8_t stored[4 * kMostElements];
+alignas(tdq::Histogram) std::uint8_t stored[4 * kMostElements];
 float floats[kMostElements];
 float scales[kMostElements];
 std::int32_t zero_points[kMostElements];
+std::int32_t multipliers[1000];
+std::int32_t shifts[1000];
 
 // FNV-1a.
 struct Hash {
@@ -45,6 +48,8 @@ class Digest {
     tensors[3].layout.fill = 3;
     for (int round = 0; round < 200; ++round) TDQ_TRY(run_arithmetic(tensors[round % 5]));
     for (int round = 0; round < 3; ++round) TDQ_TRY(run_arithmetic({{270, 1000}, {}}));
+    for (int round = 0; round < 60; ++round) TDQ_TRY(run_integers(tensors[round % 5].shape));
+    TDQ_TRY(run_integers({270, 1000}));
     for (const Tensor& tensor : tensors) {
       for (const DType dtype : {DType::int8, DType::float16, DType::float32, DType::int64})
         TDQ_TRY(run_packing(tensor, dtype));
@@ -55,7 +60,7 @@ class Digest {
     return {};
   }
 
-  Hash quantize, dequantize, range, metrics, layouts, images, messages;
+  Hash quantize, dequantize, requantize, range, histograms, metrics, layouts, images, messages;
 
  private:
   std::uint64_t next() {
@@ -134,6 +139,49 @@ class Digest {
     const float peak = found.absmax();
     range.add(&peak, sizeof peak);
     add_message(tdq::absmax(x, 0, {floats, static_cast<std::size_t>(4 * shape[0])}));
+    return run_histogram(x);
+  }
+
+  tdq::Status run_histogram(const tdq::View& x) {
+    using tdq::Histogram;
+    Histogram& found = *new (stored) Histogram;  // the stack is being measured
+    TDQ_TRY(found.update(x));
+    for (const Histogram::Sign sign : {Histogram::kPositive, Histogram::kNegative}) {
+      for (int bin = 0; bin < Histogram::kBins; ++bin) {
+        const Index count = found.count(sign, bin);
+        if (count == 0) continue;
+        const float edge = found.edge(sign, bin);
+        histograms.add(&count, sizeof count);
+        histograms.add(&edge, sizeof edge);
+      }
+    }
+    return {};
+  }
+
+  tdq::Status run_integers(const tdq::Shape& shape) {
+    const tdq::View accumulators(source, below(2) == 0 ? DType::int32 : DType::int64, shape);
+    const auto size = static_cast<std::size_t>(tdq::size_of(accumulators.dtype));
+    for (Index i = 0; i < shape.count(); ++i) {
+      const auto bits = static_cast<std::int64_t>(next());
+      const std::int64_t value = bits >> (63 - below(8 * static_cast<int>(size)));
+      std::memcpy(source + static_cast<std::size_t>(i) * size, &value, size);
+    }
+    tdq::Requantization how = {static_cast<tdq::Arithmetic>(below(3)), multipliers, shifts};
+    how.axis = below(shape.rank());
+    how.count = shape[*how.axis];
+    how.zero_point = below(9) - 4;
+    for (Index i = 0; i < how.count; ++i) {
+      std::uint64_t bits = next() >> 12;
+      bits |= static_cast<std::uint64_t>(1023 + 3 - below(40)) << 52;
+      double factor = 0;
+      std::memcpy(&factor, &bits, sizeof factor);
+      TDQ_TRY(tdq::split_factor(factor, multipliers[i], shifts[i]));
+    }
+    const auto dtype = static_cast<DType>(static_cast<int>(DType::int8) + below(5));
+    const Index bytes = shape.count() * tdq::size_of(dtype);
+    TDQ_TRY(tdq::requantize(accumulators, how, dtype, {stored, static_cast<std::size_t>(bytes)}));
+    requantize.add(multipliers, 4 * how.count);
+    requantize.add(stored, bytes);
     return {};
   }
 
@@ -207,7 +255,9 @@ tdq::Status print_digest(tdq::Callback<const char*> print) {
   };
   print_line("quantize", digest.quantize);
   print_line("dequantize", digest.dequantize);
+  print_line("requantize", digest.requantize);
   print_line("range", digest.range);
+  print_line("histograms", digest.histograms);
   print_line("metrics", digest.metrics);
   print_line("layouts", digest.layouts);
   print_line("images", digest.images);

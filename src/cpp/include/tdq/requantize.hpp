@@ -26,15 +26,15 @@ struct Requantization {
   const std::int32_t* multiplier = nullptr;
   const std::int32_t* shift = nullptr;
   Index count = 1;
-  std::optional<int> axis;  // one multiplier and shift for each index of this axis
+  std::optional<int> axis = {};  // one multiplier and shift for each index of this axis
   std::int32_t zero_point = 0;
   std::int32_t lowest = INT32_MIN;  // the clamp, which is narrowed to what the dtype holds
   std::int32_t highest = INT32_MAX;
 };
 
 // Rescales int32 or int64 accumulators, adds the zero point, clamps, and writes them densely as
-// `dtype`: 8 or 16 bits, or int32. Nothing wraps. An int64 accumulator saturates at 48 bits, and
-// takes the multiplier's top 16.
+// `dtype`: 8 or 16 bits, or int32. Nothing wraps. Unless the arithmetic is float32, an int64
+// accumulator saturates at 48 bits, and takes the multiplier's top 16.
 Status requantize(const View& accumulators, const Requantization& how, DType dtype, Buffer out,
                   Executor& executor = default_executor());
 

@@ -8,6 +8,7 @@
 #include "tdq/quantize.hpp"
 #include "tdq/range.hpp"
 #include "tdq/requantize.hpp"
+#include "tdq/sigmastar.hpp"
 
 #ifndef TDQ_BARE_METAL
 #include "tdq/file.hpp"

@@ -1,0 +1,7 @@
+# Runs two builds of the digest, NATIVE and OTHER, which must succeed and print the same.
+execute_process(COMMAND ${NATIVE} OUTPUT_VARIABLE expected ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${OTHER} OUTPUT_VARIABLE found ECHO_OUTPUT_VARIABLE COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "\r" "" found "${found}")
+if(NOT found STREQUAL expected OR NOT found MATCHES "quantize")
+  message(FATAL_ERROR "These bytes differ from the native build's:\n${expected}")
+endif()

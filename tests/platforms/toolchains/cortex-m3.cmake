@@ -1,0 +1,5 @@
+# No floating-point unit, and built for size.
+set(processor_flags -mcpu=cortex-m3)
+set(qemu_board mps2-an385)
+set(TDQ_OPTIMIZATION -Os CACHE STRING "")
+include(${CMAKE_CURRENT_LIST_DIR}/../cortex_m/toolchain.cmake)
