@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
     from tdq.comparison.tolerances import Tolerance
+    from tdq.embedding import get_cmake_dir, get_include
     from tdq.errors import DumpError
     from tdq.export.exporter import export_dump
     from tdq.graphs.split import split_onnx
@@ -50,6 +51,8 @@ __all__ = [
     "dump",
     "dump_batch",
     "export_dump",
+    "get_cmake_dir",
+    "get_include",
     "isas",
     "load",
     "load_weights",
@@ -87,6 +90,8 @@ _HOMES = {
     "load_weights": "capture.torch.weights",
     "to_onnx": "api.convert",
     "split_onnx": "graphs.split",
+    "get_cmake_dir": "embedding",
+    "get_include": "embedding",
     "Entry": "store.entry",
     "DumpError": "errors",
     "Dump": "store.reader",

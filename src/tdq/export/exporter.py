@@ -43,9 +43,9 @@ def export_dump(
 ) -> Exported:
     """Write a dump as a folder of c, hex, coe, mif or txt files, or as an npz or safetensors.
 
-    Without `format`, the ending of `out` decides, or else it is c. A quantized tensor goes out as its
-    integers, unless `floats` is set. For C, `data` says which tensors get an array: all, none (the
-    table alone), or those of some patterns. Identifiers start with `prefix`. `word_bits` and
+    Without `format`, the ending of `out` decides, or else it is c. A quantized tensor goes out as
+    its integers, unless `floats` is set. For C, `data` says which tensors get an array: all, none
+    (the table alone), or those of some patterns. Identifiers start with `prefix`. `word_bits` and
     `byte_order` shape the words of hex, coe and mif.
     """
     if format is None:
