@@ -7,11 +7,11 @@ from functools import partial
 from importlib import resources
 
 from tdq.export import c_text
+from tdq.export.c_layers import layer_rows
 from tdq.export.description import describe
 from tdq.export.folder import Folder, Write, run_all
 from tdq.store.raw import RawFile
 
-_RUNTIME = ("tdq_check.h", "tdq_check.c")
 # A compiler needs some 100 bytes of memory for each literal, so the data is spread over files.
 _PART_BYTES = 1 << 20
 _NOTE = "/* Written by tdq export. */\n"
@@ -32,6 +32,7 @@ class CSource:
         self._prefix = prefix
         self._names = names
         self._start = f'{_NOTE}#include "{prefix}.h"\n'
+        self._layers = layer_rows(names)
         self._declarations: dict[RawFile, str] = {}
         # Equal contents take the target's memory once.
         firsts: dict[object, RawFile] = {}
@@ -45,7 +46,7 @@ class CSource:
         parts = enumerate(self._parts())
         run_all([self._write_table, *(partial(self._write_data, *part) for part in parts)])
         self._folder.write_text(f"{self._prefix}.h", self._header())
-        for name in _RUNTIME:
+        for name in ("tdq_check.h", "tdq_check.c", *["tdq_layer.h"] * bool(self._layers)):
             with self._folder.create(name) as write:
                 write(resources.files(__package__).joinpath(f"runtime/{name}").read_bytes())
 
@@ -74,15 +75,18 @@ class CSource:
     def _write_table(self) -> None:
         with self._folder.create(f"{self._prefix}.c") as write:
             write(self._start.encode())
-            for tensor, name in self._names.items():
-                write(f"\nconst tdq_tensor {name} = {{\n{self._fields_of(tensor)}".encode())
+            for index, (tensor, name) in enumerate(self._names.items()):
+                write(f"\nconst tdq_tensor {name} = {{\n{self._fields_of(tensor, index)}".encode())
                 _write_scaling(tensor, write)
                 write(b"};\n")
             rows = "".join(f"    &{name},\n" for name in self._names.values())
             table = f"const tdq_tensor* const {self._prefix}_tensors[] = {{\n{rows}    NULL,\n}};"
             write(f"\n{table}\n".encode())
+            if self._layers:
+                write(f"\nconst tdq_layer {self._prefix}_layers[] = {{\n".encode())
+                write(f"{''.join(self._layers)}  {{.op = NULL}},\n}};\n".encode())
 
-    def _fields_of(self, tensor: RawFile) -> str:
+    def _fields_of(self, tensor: RawFile, index: int) -> str:
         facts = describe(tensor)
         for key in ("name", "file", "layout"):
             facts[key] = None if facts[key] is None else c_text.string(facts[key])
@@ -99,19 +103,26 @@ class CSource:
                 "axis": -1 if facts.get("axis") is None else facts["axis"],
                 "data": f"{self._names[tensor]}_data" if tensor in self._holders else None,
                 "crc32": f"{tensor.crc32:#010x}",
+                "index": index,
                 "tag": f"{tensor.tag:#010x}",
             }
         )
 
     def _header(self) -> str:
         prefix = self._prefix
+        layers = (
+            "\n/* In order of execution, and then one whose op is NULL. */\n"
+            f"extern const tdq_layer {prefix}_layers[];\n"
+            f"#define {prefix}_layer_count {len(self._layers)}\n"
+        )
         return (
             f"{_NOTE}#ifndef TDQ_EXPORT_{prefix}\n#define TDQ_EXPORT_{prefix}\n\n"
-            '#include "tdq_check.h"\n\n'
+            f'#include "tdq_{"layer" if self._layers else "check"}.h"\n\n'
             '#ifdef __cplusplus\nextern "C" {\n#endif\n\n'
             "/* Weights, then activations in order of execution, then NULL. */\n"
             f"extern const tdq_tensor* const {prefix}_tensors[];\n"
             f"#define {prefix}_tensor_count {len(self._names)}\n"
+            + (layers if self._layers else "")
             + "".join(map(self._declare, self._names))
             + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n"
         )

@@ -17,6 +17,7 @@ from tdq.store.raw import RawFile
 _LONGEST_LABEL = 100
 _LONGEST_STRING = 4095  # that C99 promises
 _TABLES = ("tensors", "tensor_count", "layers", "layer_count")
+_FLOATS = {"float32": "float", "float64": "double"}
 _ENDINGS = ("", "_data", "_size")
 # Besides the usual, what could make a trigraph, or open or close a comment.
 _ESCAPED = re.compile(rb'[^ -~]|["\\?*]')
@@ -65,10 +66,10 @@ def array(element_type: str, values: Iterable[object] | None) -> str | None:
     return f"(const {element_type}[]){{" + ",\n      ".join(rows) + "}" if items else None
 
 
-def fields(values: Mapping[str, object]) -> str:
+def fields(values: Mapping[str, object], indent: int = 4) -> str:
     """The lines of a struct's initializer. What is None stays 0 or NULL."""
     return "".join(
-        f"    .{name} = {value},\n" for name, value in values.items() if value is not None
+        f"{' ' * indent}.{name} = {value},\n" for name, value in values.items() if value is not None
     )
 
 
@@ -81,9 +82,6 @@ def as_literals(tensor: RawFile, contents: Array) -> Array:
     if not tensor.packed and (dtype.kind in "iu" or (dtype.name in _FLOATS and is_finite)):
         return contents.view(dtype)
     return contents.view(f"u{dtype.itemsize // (2 if dtype.kind == 'c' else 1)}")
-
-
-_FLOATS = {"float32": "float", "float64": "double"}
 
 
 def type_of(values: Array) -> str:

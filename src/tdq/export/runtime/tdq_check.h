@@ -80,6 +80,7 @@ typedef struct tdq_tensor {
   int bits;          /* of the quantized range, or 0 */
   int axis;          /* that the scales run along, or -1 */
   size_t group_size; /* or 0 */
+  size_t index;      /* of this row in the table of tensors */
   uint32_t crc32;    /* as tdq_crc32 gives it */
   uint32_t tag;      /* tells `tdq compare` if the table came from another dump */
 } tdq_tensor;
