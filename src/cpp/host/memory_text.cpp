@@ -77,16 +77,34 @@ Spellings spell_bytes() {
 template <class T, class Put>
 char* put_rows(const std::uint8_t* bytes, std::size_t count, char* to, const Put& put_one) {
   constexpr std::size_t kRow = 32 / sizeof(T);
-  const auto put_row = [&](std::size_t length) {
-    for (std::size_t i = 0; i < length; ++i, bytes += sizeof(T)) {
-      T value;
-      std::memcpy(&value, bytes, sizeof(T));
-      to = put_one(to, value);
-    }
-    *to++ = '\n';
+  const auto value_at = [bytes](std::size_t position) {
+    T value;
+    std::memcpy(&value, bytes + position * sizeof(T), sizeof(T));
+    return value;
   };
-  for (; count >= kRow; count -= kRow) put_row(kRow);
-  if (count > 0) put_row(count);
+  std::size_t done = 0;
+  for (; count - done >= kRow; done += kRow) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kRow; ++i) to = put_one(to, value_at(done + i));
+    *to++ = '\n';
+  }
+  if (done == count) return to;
+  for (; done < count; ++done) to = put_one(to, value_at(done));
+  return put(to, "\n");
+}
+
+// The commonest memory has a byte a word, and then a whole line is one store.
+char* put_byte_lines(ConstBuffer piece, const std::string& ending, char* to) {
+  char lines[256][2 + WordFormat::kLongestEnding] = {};
+  for (std::size_t byte = 0; byte < 256; ++byte) {
+    put(put_byte(lines[byte], static_cast<std::uint8_t>(byte)), ending);
+  }
+  const std::size_t length = 2 + ending.size();
+  const auto* const bytes = static_cast<const std::uint8_t*>(piece.data);
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < piece.bytes; ++i, to += length) {
+    std::memcpy(to, lines[bytes[i]], sizeof(lines[0]));
+  }
   return to;
 }
 
@@ -125,7 +143,9 @@ std::size_t WordFormat::room_for(std::size_t bytes) const {
 
 char* format_words(ConstBuffer piece, const WordFormat& format, Index address, char* to) {
   switch (format.word_bytes) {
-    case 1: return put_words<1>(piece, format, address, to);
+    case 1:
+      return format.address_digits == 0 ? put_byte_lines(piece, format.ending, to)
+                                        : put_words<1>(piece, format, address, to);
     case 2: return put_words<2>(piece, format, address, to);
     case 4: return put_words<4>(piece, format, address, to);
     default: return put_words<0>(piece, format, address, to);

@@ -65,10 +65,10 @@ def _judge(check: Check, golden: RawFile, judge: Judge) -> Result:
 
 
 def _by_crc_alone(crc: int, golden: RawFile) -> str:
+    expected = golden.crc32(golden.contents())
     why = "where" if golden.dtype.kind in "iub" else "where, and to allow floats their tolerance"
     return (
-        f"Its CRC-32 is {crc:08x}, and the golden's {golden.crc32:08x}. Check it by bytes to see "
-        f"{why}."
+        f"Its CRC-32 is {crc:08x}, and the golden's {expected:08x}. Check it by bytes to see {why}."
     )
 
 

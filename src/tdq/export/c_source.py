@@ -6,6 +6,7 @@ import math
 from functools import partial
 from importlib import resources
 
+from tdq.arrays.convert import Array
 from tdq.export import c_text
 from tdq.export.c_layers import layer_rows
 from tdq.export.description import describe
@@ -34,6 +35,7 @@ class CSource:
         self._start = f'{_NOTE}#include "{prefix}.h"\n'
         self._layers = layer_rows(names)
         self._declarations: dict[RawFile, str] = {}
+        self._fields: dict[RawFile, str] = {}
         # Equal contents take the target's memory once.
         firsts: dict[object, RawFile] = {}
         self._holders = {
@@ -43,8 +45,11 @@ class CSource:
         }
 
     def write(self) -> None:
-        parts = enumerate(self._parts())
-        run_all([self._write_table, *(partial(self._write_data, *part) for part in parts)])
+        arrays = set(self._holders.values())
+        writing = (partial(self._write_data, *part) for part in enumerate(self._parts()))
+        listing = (partial(self._list, tensor) for tensor in self._names if tensor not in arrays)
+        run_all([*writing, *listing])
+        self._write_table()
         self._folder.write_text(f"{self._prefix}.h", self._header())
         for name in ("tdq_check.h", "tdq_check.c", *["tdq_layer.h"] * bool(self._layers)):
             with self._folder.create(name) as write:
@@ -65,18 +70,24 @@ class CSource:
         with self._folder.create(f"{self._prefix}_data{number}.c") as write:
             write(self._start.encode())
             for tensor in tensors:
-                values = c_text.as_literals(tensor, tensor.contents())
-                array = f"const {c_text.type_of(values)} {self._names[tensor]}_data[{values.size}]"
+                contents = tensor.contents()
+                self._fields[tensor] = self._fields_of(tensor, contents)
+                element, values = c_text.as_literals(tensor, contents)
+                array = f"const {element} {self._names[tensor]}_data[{values.size}]"
                 self._declarations[tensor] = f"extern {array};\n"
                 write(f"\nTDQ_PLACEMENT {array} = {{\n".encode())
                 c_text.write_literals(values, write)
                 write(b"};\n")
 
+    def _list(self, tensor: RawFile) -> None:
+        self._fields[tensor] = self._fields_of(tensor, tensor.contents())
+
     def _write_table(self) -> None:
         with self._folder.create(f"{self._prefix}.c") as write:
             write(self._start.encode())
             for index, (tensor, name) in enumerate(self._names.items()):
-                write(f"\nconst tdq_tensor {name} = {{\n{self._fields_of(tensor, index)}".encode())
+                write(f"\nconst tdq_tensor {name} = {{\n    .index = {index},\n".encode())
+                write(self._fields[tensor].encode())
                 _write_scaling(tensor, write)
                 write(b"};\n")
             rows = "".join(f"    &{name},\n" for name in self._names.values())
@@ -86,8 +97,8 @@ class CSource:
                 write(f"\nconst tdq_layer {self._prefix}_layers[] = {{\n".encode())
                 write(f"{''.join(self._layers)}  {{.op = NULL}},\n}};\n".encode())
 
-    def _fields_of(self, tensor: RawFile, index: int) -> str:
-        facts = describe(tensor)
+    def _fields_of(self, tensor: RawFile, contents: Array) -> str:
+        facts = describe(tensor, contents)
         for key in ("name", "file", "layout"):
             facts[key] = None if facts[key] is None else c_text.string(facts[key])
         for key in ("shape", "strides", "blocks", "inner_strides"):
@@ -102,8 +113,7 @@ class CSource:
                 "count": math.prod(tensor.shape),
                 "axis": -1 if facts.get("axis") is None else facts["axis"],
                 "data": f"{self._names[tensor]}_data" if tensor in self._holders else None,
-                "crc32": f"{tensor.crc32:#010x}",
-                "index": index,
+                "crc32": f"{facts['crc32']:#010x}",
                 "tag": f"{tensor.tag:#010x}",
             }
         )
@@ -131,7 +141,7 @@ class CSource:
         name, holder = self._names[tensor], self._holders.get(tensor)
         title = c_text.comment(tensor.entry.name)
         text = (
-            f"\n/* {title}  {'packed ' * tensor.packed}{tensor.dtype} {tensor.shape} */\n"
+            f"\n/* {title}  {'packed ' * tensor.packed}{tensor.dtype_name} {tensor.shape} */\n"
             f"extern const tdq_tensor {name};\n#define {name}_size {tensor.file.size}\n"
         )
         if holder is None:
@@ -150,10 +160,10 @@ def _enumerator(tensor: RawFile, name: str) -> str:
 
 def _write_scaling(tensor: RawFile, write: Write) -> None:
     for raw in tensor.scaling():
-        values = c_text.as_literals(raw, raw.contents())
+        element, values = c_text.as_literals(raw, raw.contents())
         if raw.kind == "scale":
             write(b"    .scale_count = %d,\n" % values.size)
         if values.any():
-            write(f"    .{raw.kind}s = (const {c_text.type_of(values)}[]){{\n".encode())
+            write(f"    .{raw.kind}s = (const {element}[]){{\n".encode())
             c_text.write_literals(values, write)
             write(b"    },\n")

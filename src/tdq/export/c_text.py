@@ -51,7 +51,8 @@ def string(text: str) -> str:
     """UTF-8, in which a NUL takes two bytes so as not to end it."""
     encoded = text.encode().replace(b"\0", b"\xc0\x80")
     if len(encoded) > _LONGEST_STRING:
-        return f"(const char*){array('unsigned char', [*encoded, 0])}"
+        lines = (f"\n{byte}" for byte in (*encoded, 0))
+        return f"(const char*){array('unsigned char', lines)}"
     return '"' + _ESCAPED.sub(lambda match: b"\\%03o" % match[0][0], encoded).decode() + '"'
 
 
@@ -62,8 +63,7 @@ def comment(text: str) -> str:
 def array(element_type: str, values: Iterable[object] | None) -> str | None:
     """An array without a name. C has no empty ones."""
     items = list(map(str, values or ()))
-    rows = (", ".join(items[start : start + 16]) for start in range(0, len(items), 16))
-    return f"(const {element_type}[]){{" + ",\n      ".join(rows) + "}" if items else None
+    return f"(const {element_type}[]){{{', '.join(items)}}}" if items else None
 
 
 def fields(values: Mapping[str, object], indent: int = 4) -> str:
@@ -73,19 +73,15 @@ def fields(values: Mapping[str, object], indent: int = 4) -> str:
     )
 
 
-def as_literals(tensor: RawFile, contents: Array) -> Array:
-    """Its bytes as a type that C has. What no literal spells goes by its bits."""
-    dtype, statistics = tensor.dtype, tensor.entry.statistics
-    is_finite = tensor.kind != "values" or not statistics.nonfinite
-    if dtype.name == "float64":  # whose statistics are those of float32
-        is_finite = all(np.isfinite(piece).all() for piece in pieces(contents.view(dtype)))
-    if not tensor.packed and (dtype.kind in "iu" or (dtype.name in _FLOATS and is_finite)):
-        return contents.view(dtype)
-    return contents.view(f"u{dtype.itemsize // (2 if dtype.kind == 'c' else 1)}")
-
-
-def type_of(values: Array) -> str:
-    return _FLOATS.get(values.dtype.name, f"{values.dtype.name}_t")
+def as_literals(tensor: RawFile, contents: Array) -> tuple[str, Array]:
+    """A type of C, and the bytes as that. What no literal spells goes by its bits."""
+    dtype, name = tensor.dtype, tensor.dtype_name
+    if dtype.kind in "iu" and not tensor.packed:
+        return f"{name}_t", contents.view(dtype)
+    if name in _FLOATS and all(np.isfinite(piece).all() for piece in pieces(contents.view(dtype))):
+        return _FLOATS[name], contents.view(dtype)
+    size = dtype.itemsize // (2 if dtype.kind == "c" else 1)
+    return f"uint{8 * size}_t", contents.view(f"u{size}")
 
 
 def write_literals(values: Array, write: Write) -> None:

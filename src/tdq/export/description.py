@@ -7,6 +7,7 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout
 from tdq.store.raw import RawFile
 
@@ -19,7 +20,7 @@ class Strides(NamedTuple):
     inner: list[int] | None = None
 
 
-def describe(tensor: RawFile) -> dict[str, Any]:
+def describe(tensor: RawFile, contents: Array) -> dict[str, Any]:
     """The fields of a `tdq_tensor` that JSON can hold too. Those that do not apply are None."""
     layout = tensor.layout
     strides = strides_of(tensor)
@@ -27,13 +28,13 @@ def describe(tensor: RawFile) -> dict[str, Any]:
         "name": tensor.entry.name,
         "file": tensor.file.path,
         "size": tensor.file.size,
-        "dtype": tensor.dtype.name.replace("8", "4") if tensor.packed else tensor.dtype.name,
+        "dtype": tensor.dtype_name.replace("8", "4") if tensor.packed else tensor.dtype_name,
         "shape": tensor.shape,
         "strides": strides.outer,
         "blocks": strides.blocks,
         "inner_strides": strides.inner,
         "layout": layout and f"{layout.axes}:{layout.order}",
-        "crc32": tensor.crc32,
+        "crc32": tensor.crc32(contents),
     }
     if tensor.quantization is None:
         return fields

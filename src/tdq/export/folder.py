@@ -36,16 +36,18 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._folders = {""}
         self.files: list[str] = []
         self.facts: dict[str, Any] = {}
 
     @contextmanager
     def create(self, name: str) -> Iterator[Write]:
-        path = self._root / name
-        if "/" in name:
-            path.parent.mkdir(exist_ok=True)
+        if (inner := name.rpartition("/")[0]) not in self._folders:
+            (self._root / inner).mkdir(exist_ok=True)
+            self._folders.add(inner)
         self.files.append(name)
-        with naming(path), path.open("xb") as file:
+        path = f"{self._root}/{name}"
+        with naming(path), open(path, "xb") as file:
             yield file.write
 
     def write_text(self, name: str, text: str) -> None:

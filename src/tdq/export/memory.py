@@ -44,15 +44,16 @@ class Words:
 class _Memory:
     """A tensor's file as words, of which the last is filled up with zero bytes."""
 
-    def __init__(self, tensor: RawFile, words: Words) -> None:
-        self._tensor = tensor
+    def __init__(self, contents: Array, dtype: np.dtype[Any], words: Words) -> None:
+        self._contents = contents
+        self._dtype = dtype
         self._is_big = words.byte_order == "big"
-        self.width = words.bits // 8 if words.bits else tensor.dtype.itemsize
-        self.depth = -(-tensor.file.size // self.width)
+        self.width = words.bits // 8 if words.bits else dtype.itemsize
+        self.depth = -(-contents.size // self.width)
 
     def write(self, write: Write, ending: str, last: str, address_digits: int = 0) -> None:
         address = 0
-        for piece in pieces(self._tensor.contents(), self.width * self._tensor.dtype.itemsize):
+        for piece in pieces(self._contents, self.width * self._dtype.itemsize):
             words = self._words_of(piece)
             text = _core.format_words(
                 words, self.width, self._is_big, address, address_digits, ending
@@ -63,7 +64,7 @@ class _Memory:
 
     def _words_of(self, piece: Array) -> Array:
         # Each element keeps its value, as it would in a big-endian machine's memory.
-        size = self._tensor.dtype.itemsize // (2 if self._tensor.dtype.kind == "c" else 1)
+        size = self._dtype.itemsize // (2 if self._dtype.kind == "c" else 1)
         if self._is_big and size > 1:
             piece = bytes_of(piece.view(f"u{size}").byteswap())
         missing = -piece.size % self.width
@@ -91,24 +92,27 @@ WORD_FORMATS: dict[str, Callable[[_Memory, Write], None]] = {"hex": _hex, "coe":
 def write_memories(folder: Folder, tensors: list[RawFile], format: str, words: Words) -> None:
     rows: dict[RawFile, dict[str, Any]] = {}
 
-    def put(raw: RawFile, words: Words) -> dict[str, Any]:
+    def put(raw: RawFile, contents: Array, words: Words) -> dict[str, Any]:
         """No memory has a depth of 0, so an empty tensor gets no file."""
         if not raw.file.size:
             return {}
         path = f"{raw.file.path.removesuffix('.bin')}.{format}"
         with folder.create(path) as write:
             if format == "txt":
-                format_text(_elements_of(raw), TextFormat(), write)
+                format_text(_elements_of(raw, contents), TextFormat(), write)
                 return {"path": path}
-            memory = _Memory(raw, words)
+            memory = _Memory(contents, raw.dtype, words)
             WORD_FORMATS[format](memory, write)
             return {"path": path, "word_bits": 8 * memory.width, "words": memory.depth}
 
     def export(tensor: RawFile) -> None:
-        row = describe(tensor) | put(tensor, words)
+        contents = tensor.contents()
+        row = describe(tensor, contents) | put(tensor, contents, words)
         for raw in tensor.scaling():
             if row["group_size"]:  # too many to list, as in the dump
-                row[f"{raw.kind}_path"] = put(raw, Words(None, "little")).get("path")
+                row[f"{raw.kind}_path"] = put(raw, raw.contents(), Words(None, "little")).get(
+                    "path"
+                )
             else:
                 row[f"{raw.kind}s"] = raw.logical().ravel().tolist()
         rows[tensor] = {key: value for key, value in row.items() if value is not None}
@@ -119,9 +123,9 @@ def write_memories(folder: Folder, tensors: list[RawFile], format: str, words: W
     folder.facts["tensors"] = [rows[tensor] for tensor in tensors]
 
 
-def _elements_of(raw: RawFile) -> Array:
+def _elements_of(raw: RawFile, contents: Array) -> Array:
     """In the file's order, with its padding."""
     if not raw.packed or raw.quantization is None:
-        return raw.contents().view(raw.dtype)
+        return contents.view(raw.dtype)
     count = _core.measure(native_layout(raw.layout), raw.shape, raw.dtype)[1]
-    return Quantized(raw.contents(), 1, 0, raw.quantization.scheme, (count,)).integers()
+    return Quantized(contents, 1, 0, raw.quantization.scheme, (count,)).integers()

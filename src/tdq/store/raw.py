@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -28,14 +28,16 @@ class RawFile:
         self.file = entry.record.files[kind]
         self.layout = self.file.layout
         self.shape = entry.shape
-        self.dtype: np.dtype[Any] = entry.dtype
         self.packed = False
         known = entry.record.quantization
-        if known is not None and kind == "quantized":
+        if known is None or kind == "values":
+            self.dtype: np.dtype[Any] = entry.dtype
+        elif kind == "quantized":
             self.dtype, self.packed = known.scheme._native.dtype, known.scheme.packed
-        elif known is not None and kind in ("scale", "zero_point"):
+        else:
             self.dtype = np.dtype(np.float32 if kind == "scale" else np.int32)
             self.shape = known.scheme._native.scale_shape(entry.shape)
+        self.dtype_name = _name_of(self.dtype)
         holds_integers = kind in ("values", "quantized") and self.dtype.kind in "iu"
         self.quantization = known if holds_integers else None
 
@@ -45,7 +47,11 @@ class RawFile:
 
     def contents(self) -> Array:
         """Its bytes. A damaged golden would be blamed on the board, so they are verified."""
-        contents = self.entry.contents(self.kind)
+        known = self.entry.record.quantization
+        if self.kind in ("scale", "zero_point") and (listed := getattr(known, self.kind)):
+            contents = bytes_of(np.array(listed, self.dtype))  # which saves opening a file
+        else:
+            contents = self.entry.contents(self.kind)
         if scan.hash_of(contents) != self.file.hash:
             path = self.entry.path_of(self.kind)
             assert path is not None
@@ -54,37 +60,45 @@ class RawFile:
 
     def logical(self) -> Array:
         """The elements in the logical shape. Packed ones get a byte each."""
-        if self.packed:
-            return self._nibbles().integers()
-        if self.layout is None:
-            return self.contents().view(self.dtype).reshape(self.shape)
-        return unpack(self.contents(), self.layout, self.shape, self.dtype)
+        return self._logical(self.contents())
 
     def scaling(self) -> list[RawFile]:
         """The files of its scales and of any zero points."""
         kinds: tuple[Kind, ...] = ("scale", "zero_point") if self.quantization else ()
         return [RawFile(self.entry, kind) for kind in kinds if kind in self.entry.record.files]
 
-    @cached_property
-    def crc32(self) -> int:
+    def crc32(self, contents: Array) -> int:
         """That of the elements in logical order, so that padding has no say."""
         if self.layout is None:
-            return crc32_of(self.contents())
+            return crc32_of(contents)
         if not self.packed:
-            return crc32_of(self.logical())
+            return crc32_of(self._logical(contents))
         signed = self.dtype.kind == "i"
-        reals = self._nibbles().dequantize()
+        reals = self._nibbles(contents).dequantize()
         return crc32_of(quantize(reals, 4, signed=signed, packed=True, scale=1, zero_point=0).data)
 
     @property
     def tag(self) -> int:
         """Changes with the contents or their description, and is found without reading them."""
-        facts = (self.file.hash, self.dtype.name, self.shape, self.layout, self.packed)
+        facts = (self.file.hash, self.dtype_name, self.shape, self.layout, self.packed)
         return xxhash.xxh32_intdigest(msgspec.json.encode(facts))
 
-    def _nibbles(self) -> Quantized:
+    def _logical(self, contents: Array) -> Array:
+        if self.packed:
+            return self._nibbles(contents).integers()
+        if self.layout is None:
+            return contents.view(self.dtype).reshape(self.shape)
+        return unpack(contents, self.layout, self.shape, self.dtype)
+
+    def _nibbles(self, contents: Array) -> Quantized:
         scheme = Scheme(4, packed=True)
-        return Quantized(self.contents(), 1, 0, scheme, self.shape, self.layout, self.dtype)
+        return Quantized(contents, 1, 0, scheme, self.shape, self.layout, self.dtype)
+
+
+@lru_cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works it out anew each time, which takes as long as formatting a small tensor."""
+    return dtype.name
 
 
 def crc32_of(array: Array) -> int:
