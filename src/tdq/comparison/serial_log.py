@@ -13,7 +13,7 @@ _MAX_BYTES = 256 << 20
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 # Lines mean the same without these, so it does not matter how they were ended or wrapped.
 _BLANKS = bytes(range(33))
-_START = re.compile(rb"tdq:(?:MATCH|DIFFER)")
+_ENDS = re.compile(rb"tdq:(?:MATCH|DIFFER)"), re.compile(rb"failed=\d{1,10}sum=")
 _LINE = re.compile(
     rb"(?P<summed>tdq:(?P<verdict>MATCH|DIFFER)(?P<file>[\w./~-]{1,267}?)golden=(?P<tag>[0-9a-f]{8})"
     rb"(?:crc=(?P<crc>[0-9a-f]{8})|size=(?P<size>\d{1,20}))"
@@ -63,20 +63,23 @@ def read_log(path: Path) -> Log | None:
             )
     text = _COLOUR.sub(b"", text.replace(b"\0", b"")).translate(None, _BLANKS)
     reader = _Reader()
-    for start in _START.finditer(text):
-        line = _LINE.match(text, start.start())
-        if line is not None and zlib.crc32(line["summed"]) == int(line["sum"], 16):
-            reader.add(_check_of(line))
-        else:
-            reader.garbled += 1
-    return reader.finish()
+    done = 0
+    for line in _LINE.finditer(text):
+        if zlib.crc32(line["summed"]) == int(line["sum"], 16):
+            reader.add(_check_of(line), _garbled(text, done, line.start()))
+            done = line.end()
+    return reader.finish(_garbled(text, done, len(text)))
+
+
+def _garbled(text: bytes, start: int, stop: int) -> int:
+    """How many lines have left their beginning or their end here."""
+    return max(sum(1 for _ in end.finditer(text, start, stop)) for end in _ENDS)
 
 
 class _Reader:
     """Follows the checker's counts, which tell whether a line that was lost had failed."""
 
     def __init__(self) -> None:
-        self.garbled = 0  # since the last whole line
         self._last: Check | None = None
         self._run: dict[tuple[object, ...], Check] = {}
         self._files: set[str] = set()
@@ -84,8 +87,8 @@ class _Reader:
         self._lost_failures: list[str] = []
         self._unknown = 0
 
-    def add(self, check: Check) -> None:
-        if check == self._last and check.number > 1:  # echoed
+    def add(self, check: Check, garbled_before: int) -> None:
+        if check == self._last and not garbled_before:  # echoed
             return
         number, failures = (self._last.number, self._last.failures) if self._last else (0, 0)
         if check.number <= number:  # another checker, or the board has started again
@@ -94,19 +97,19 @@ class _Reader:
                 self._end_run()
         if check.failures - failures > (not check.matched):
             self._lost_failures.append(check.file)
-        self._unknown += max(self.garbled - (check.number - number - 1), 0)
-        self.garbled, self._last = 0, check
+        self._unknown += max(garbled_before - (check.number - number - 1), 0)
+        self._last = check
         self._run.setdefault(check[:-2], check)
         self._files.add(check.file)
 
-    def finish(self) -> Log | None:
+    def finish(self, garbled_after: int) -> Log | None:
         log = Log([*self._earlier_failures.values(), *self._run.values()])
         if self._lost_failures:
             log.problems.append(
                 f"The board counted a failure before {self._lost_failures[0]}, whose line is lost "
                 "or garbled: capture the log again."
             )
-        if unknown := self._unknown + self.garbled:
+        if unknown := self._unknown + garbled_after:
             log.problems.append(
                 f"Garbled lines hide the result of {unknown} of the checks: capture the log again."
             )
