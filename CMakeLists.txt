@@ -31,5 +31,7 @@ if(TDQ_BUILD_TESTS)
 endif()
 
 if(TDQ_BUILD_BENCHMARK)
-  add_subdirectory(bench/cpp)
+  add_library(calls MODULE bench/calls.cpp)
+  tdq_configure(calls)
+  target_link_libraries(calls PRIVATE tdq::tdq)
 endif()

@@ -2,19 +2,40 @@ PYTHON ?= python3
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-CPP_FILES := $(shell find src/cpp tests/cpp -name '*.?pp')
+CPP_FILES := $(shell find src/cpp tests/cpp tests/platforms bench -name '*.?pp')
+PLATFORMS := $(basename $(notdir $(wildcard tests/platforms/toolchains/*.cmake)))
+TEST_BUILD := -G Ninja -DTDQ_BUILD_TESTS=ON -DTDQ_WARNINGS_AS_ERRORS=$(if $(CI),ON,OFF)
+CTEST := $(VENV)/bin/ctest --output-on-failure --no-tests=error --timeout 600 -j 2
 BUILT := build/python/built
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test native platforms routes lint format bench clean
 
 demo: $(BUILT)
 	$(VENV)/bin/python examples/demo.py build/demo
 
-test: $(BUILT)
-	$(VENV)/bin/cmake -S . -B build/cpp -G Ninja -DTDQ_BUILD_TESTS=ON -DTDQ_WARNINGS_AS_ERRORS=$(if $(CI),ON,OFF)
-	$(VENV)/bin/cmake --build build/cpp
-	$(VENV)/bin/ctest --test-dir build/cpp --output-on-failure
+test: $(BUILT) native
+	$(CTEST) --test-dir build/cpp
 	$(VENV)/bin/pytest -q
+
+native: $(VENV)/installed
+	$(VENV)/bin/cmake -S . -B build/cpp $(TEST_BUILD)
+	$(VENV)/bin/cmake --build build/cpp
+
+# Other processors, systems and compilers, and the sanitizers. .ci/run installs what they need.
+platforms: $(addprefix platform-,$(PLATFORMS))
+
+# Wine emulates no processor, so on another than x86-64 this platform only compiles.
+platform-mingw: CTEST := $(if $(filter x86_64,$(shell uname -m)),tests/platforms/with_wine.sh $(CTEST),true)
+
+platform-%: native
+	$(VENV)/bin/cmake -S . -B build/$* $(TEST_BUILD) --toolchain tests/platforms/toolchains/$*.cmake \
+		-DTDQ_NATIVE_DIGEST="$(CURDIR)/build/cpp/tests/platforms/digest"
+	$(VENV)/bin/cmake --build build/$*
+	TSAN_OPTIONS=halt_on_error=1 $(CTEST) --test-dir build/$*
+
+# Each way for another project to get the library.
+routes: $(BUILT) native
+	$(VENV)/bin/pytest -q tests/platforms/routes.py
 
 lint: $(BUILT)
 	$(VENV)/bin/ruff check .
@@ -23,8 +44,6 @@ lint: $(BUILT)
 	$(VENV)/bin/lint-imports --no-cache
 	$(VENV)/bin/clang-format --dry-run --Werror $(CPP_FILES)
 	echo $(filter %.cpp,$(CPP_FILES)) | xargs -P 4 -n 4 sh -c 'clang-tidy --quiet "$$@" -- $(TIDY_FLAGS)' sh
-	$(VENV)/bin/cmake -S . -B build/bare -G Ninja -DTDQ_BARE_METAL=ON -DTDQ_WARNINGS_AS_ERRORS=ON
-	$(VENV)/bin/cmake --build build/bare
 
 TIDY_FLAGS = -std=c++17 -Isrc/cpp -Isrc/cpp/include -DTDQ_KERNELS=kernels_baseline \
 	$(subst -I,-isystem ,$(shell $(VENV)/bin/python -m pybind11 --includes))
@@ -35,6 +54,7 @@ format: $(VENV)/installed
 
 bench: $(BUILT)
 	$(VENV)/bin/python bench/arrays.py
+	$(VENV)/bin/python bench/cpp.py
 	$(VENV)/bin/python bench/models.py
 	$(VENV)/bin/pip install -q -r bench/requirements.txt -c constraints.txt
 	$(VENV)/bin/python bench/tools.py

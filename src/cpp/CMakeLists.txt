@@ -7,6 +7,7 @@ endif()
 
 string(COMPARE EQUAL "${CMAKE_SYSTEM_NAME}" Generic has_no_system)
 option(TDQ_BARE_METAL "Build the core alone, with no threads, files or heap" ${has_no_system})
+option(TDQ_SMALL_STACK "Work in small tiles, which is slower but needs less stack" OFF)
 option(TDQ_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
 set(TDQ_OPTIMIZATION -O3 CACHE STRING "The library's optimization level, in every build type")
 
@@ -17,7 +18,8 @@ function(tdq_configure target)
                                                       ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include)
   target_compile_options(${target} PRIVATE ${TDQ_OPTIMIZATION} -fno-lto
     -fno-fast-math -ffp-contract=off -fno-trapping-math
-    $<$<CXX_COMPILER_ID:GNU>:-fno-single-precision-constant -Wno-psabi>)
+    $<$<CXX_COMPILER_ID:GNU>:-fno-single-precision-constant -Wno-psabi>
+    $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
   if(CMAKE_PROJECT_NAME STREQUAL "tdq")
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-sign-conversion
       $<$<BOOL:${TDQ_WARNINGS_AS_ERRORS}>:-Werror>)
@@ -36,6 +38,10 @@ add_library(tdq::tdq ALIAS tdq)
 tdq_configure(tdq)
 target_include_directories(tdq SYSTEM INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_options(tdq PRIVATE -fno-exceptions)
+
+if(TDQ_SMALL_STACK)
+  target_compile_definitions(tdq PUBLIC TDQ_SMALL_STACK)
+endif()
 
 if(TDQ_BARE_METAL)
   target_compile_definitions(tdq PUBLIC TDQ_BARE_METAL)

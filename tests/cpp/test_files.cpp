@@ -18,7 +18,10 @@ void check_round_trip() {
   CHECK_OK(file.open("q.bin"));
   std::string text;
   const auto append = [&](std::string_view piece) { return !text.append(piece).empty(); };
-  CHECK_OK(tdq::format_text({file.contents().data, tdq::DType::int8, {3}}, {}, append));
+  tdq::View view;
+  CHECK(says(file.view(tdq::DType::int16, {3}, view), "holds 3 bytes, but int16 (3,) needs 6"));
+  CHECK_OK(file.view(tdq::DType::int8, {3}, view));
+  CHECK_OK(tdq::format_text(view, {}, append));
   CHECK(text == "1\n-2\n127\n");
   float back[3] = {};
   CHECK_OK(tdq::parse_text(text, tdq::DType::float32, {back, sizeof back}));

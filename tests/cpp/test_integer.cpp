@@ -100,11 +100,13 @@ void check_tensor(Arithmetic arithmetic, Index rows, Index cols, bool at_end) {
     const Index entry = index[axis];
     const In value = read_at<In>(source.data(), is_transposed ? index[1] * rows + index[0] : i);
     const Index scaled = rescale(arithmetic, is_wide, value, multipliers[entry], shifts[entry]);
-    if (read_at<Out>(out.data(), i) == std::clamp(scaled + how.zero_point, lowest, highest))
-      continue;
-    context = std::to_string(value) + " by " + std::to_string(multipliers[entry]) + " and " +
-              std::to_string(shifts[entry]) + " is " + std::to_string(scaled);
-    CHECK(!"the result is the formula's");
+    const Index expected = std::clamp(scaled + how.zero_point, lowest, highest);
+    const Index found = Index{read_at<Out>(out.data(), i)};
+    if (found != expected) {
+      context = std::to_string(value) + " by " + std::to_string(multipliers[entry]) + " and " +
+                std::to_string(shifts[entry]) + " gave " + std::to_string(found);
+    }
+    CHECK(found == expected);
   }
 }
 

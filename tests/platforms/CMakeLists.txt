@@ -3,8 +3,9 @@ set(TDQ_NATIVE_DIGEST "" CACHE FILEPATH "The digest program of a build that this
 function(tdq_add_digest_test target)
   if(TDQ_NATIVE_DIGEST)
     set(other ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}>)
-    add_test(NAME same_digest COMMAND ${CMAKE_COMMAND} -DNATIVE=${TDQ_NATIVE_DIGEST} "-DOTHER=${other}"
-                                      -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/same_digest.cmake)
+    add_test(NAME same_digest COMMAND ${CMAKE_COMMAND}
+      -DNATIVE=${TDQ_NATIVE_DIGEST} "-DOTHER=${other}" -DSMALL_STACK=${TDQ_SMALL_STACK}
+      -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/same_digest.cmake)
   else()
     add_test(NAME digest COMMAND ${target})
   endif()

@@ -1,5 +1,6 @@
 #include "digest.hpp"
 
+#include <cstddef>
 #include <cstring>
 #include <new>
 
@@ -60,7 +61,8 @@ class Digest {
     return {};
   }
 
-  Hash quantize, dequantize, requantize, range, histograms, metrics, layouts, images, messages;
+  Hash quantize, dequantize, requantize, range, histograms, metrics, sums, layouts, images,
+      messages;
 
  private:
   std::uint64_t next() {
@@ -130,7 +132,9 @@ class Digest {
     dequantize.add(floats, 4 * shape.count());
     tdq::Error error;
     TDQ_TRY(tdq::measure_error(x, integers, scheme, given, {0, 0.0625}, error));
-    metrics.add(&error, sizeof error);
+    constexpr Index kBeforeSums = offsetof(tdq::Error, error_sum);
+    metrics.add(&error, kBeforeSums);
+    sums.add(&error.error_sum, Index{sizeof error} - kBeforeSums);
 
     tdq::Range found;
     TDQ_TRY(found.update(x, scheme.nonfinite));
@@ -259,6 +263,7 @@ tdq::Status print_digest(tdq::Callback<const char*> print) {
   print_line("range", digest.range);
   print_line("histograms", digest.histograms);
   print_line("metrics", digest.metrics);
+  print_line("sums", digest.sums);
   print_line("layouts", digest.layouts);
   print_line("images", digest.images);
   print_line("messages", digest.messages);

@@ -4,7 +4,11 @@
 #include <cstdint>
 
 // What docs/cpp.md asks for.
+#if defined(TDQ_SMALL_STACK)
+inline constexpr std::size_t kStackBytes = 40 << 10;
+#else
 inline constexpr std::size_t kStackBytes = 128 << 10;
+#endif
 
 // Paints the stack below its owner, to see later how much of it was written over.
 class StackGauge {

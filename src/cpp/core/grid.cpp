@@ -11,7 +11,7 @@ namespace {
 constexpr Dim kSingle = {1, {}};
 constexpr Index kTransposedSide = 64;  // a cache line of bytes
 constexpr Index kWorthATile = 48;      // fewer elements than this cost more to reach than to do
-constexpr Index kScaledCols = 1024;    // leaves a few rows to share the loads of their scales
+constexpr Index kScaledRows = 4;       // these share the loads of their scales
 
 // Broadcast dims come last, since they are in no hurry.
 Index distance(const Dim& dim, Operand operand) {
@@ -78,7 +78,7 @@ void size_tile(Tile& tile) {
   if (distance(tile.rows, kSource) < distance(tile.cols, kSource)) {
     least_rows = cols < 2 * kTransposedSide ? kTransposedSide / 2 : kTransposedSide;
   } else if (tile.cols.stride[kScales] != 0) {
-    least_rows = kTileElements / kScaledCols;
+    least_rows = kScaledRows;
   }
   tile.cols.extent = fit(cols, std::min(tile.rows.extent, least_rows));
   tile.rows.extent = fit(tile.rows.extent, tile.cols.extent);

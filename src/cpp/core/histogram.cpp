@@ -12,6 +12,7 @@ namespace tdq {
 using namespace detail;
 
 Status Histogram::update(const View& chunk, Executor& executor) {
+  static_assert(kCounters == 2 * kBins + kSpareBins);
   Range found;
   TDQ_TRY(found.update(chunk, NonFinite::saturate, executor));
   extend(found);
@@ -26,14 +27,21 @@ Status Histogram::update(const View& chunk, Executor& executor) {
   plan.direction = Direction::backwards;
   walk(plan, executor, [&](Tiles& tiles) {
     FloatReader reader(chunk);
-    Index own[2 * kBins + kSpareBins] = {};
-    while (const Tile* tile = tiles.next()) {
-      const Turned turned(*tile, kSource);
-      kernels().count_bins(reader.read(turned), turned.area(), binning, own);
+    const auto count_into = [&](Index* counts) {
+      while (const Tile* tile = tiles.next()) {
+        const Turned turned(*tile, kSource);
+        kernels().count_bins(reader.read(turned), turned.area(), binning, counts);
+      }
+    };
+    if constexpr (kSmallStack) {
+      lock.with([&] { count_into(counts_); });
+    } else {
+      Index own[kCounters] = {};
+      count_into(own);
+      lock.with([&] {
+        for (int i = 0; i < 2 * kBins; ++i) counts_[i] += own[i];
+      });
     }
-    lock.with([&] {
-      for (int i = 0; i < 2 * kBins; ++i) counts_[i / kBins][i % kBins] += own[i];
-    });
   });
   return {};
 }
@@ -43,7 +51,7 @@ void Histogram::merge(const Histogram& other) {
   for (const Sign sign : {kPositive, kNegative}) {
     const std::int32_t behind = first_key(sign) - other.first_key(sign);
     for (int bin = 0; bin < kBins; ++bin) {
-      counts_[sign][std::max<std::int32_t>(bin - behind, 0)] += other.counts_[sign][bin];
+      counts_[sign * kBins + std::max<std::int32_t>(bin - behind, 0)] += other.count(sign, bin);
     }
   }
 }
@@ -67,9 +75,10 @@ void Histogram::extend(const Range& more) {
   range_.merge(more);
   for (const Sign sign : {kPositive, kNegative}) {
     const std::int32_t rise = first_key(sign) - before[sign];
+    Index* const counts = counts_ + sign * kBins;
     for (int bin = 1; rise > 0 && bin < kBins; ++bin) {
-      counts_[sign][std::max<std::int32_t>(bin - rise, 0)] += counts_[sign][bin];
-      counts_[sign][bin] = 0;
+      counts[std::max<std::int32_t>(bin - rise, 0)] += counts[bin];
+      counts[bin] = 0;
     }
   }
 }

@@ -10,7 +10,14 @@
 
 namespace tdq::detail {
 
-inline constexpr Index kTileElements = 4096;
+#if defined(TDQ_SMALL_STACK)
+inline constexpr bool kSmallStack = true;
+#else
+inline constexpr bool kSmallStack = false;
+#endif
+
+// A task keeps a few tiles on its stack.
+inline constexpr Index kTileElements = kSmallStack ? 256 : 4096;
 inline constexpr Index kLongTileElements = Index{1} << 16;
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;

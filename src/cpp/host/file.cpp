@@ -6,6 +6,7 @@
 #include <string>
 #include <system_error>
 
+#include "core/checks.hpp"
 #include "host/system.hpp"
 
 namespace tdq {
@@ -70,6 +71,13 @@ Status MappedFile::create(const char* path, std::size_t bytes, bool read_only) {
   if (error != 0) return abandon(file, error, path);
   bytes_ = bytes;
   is_writable_ = true;
+  return {};
+}
+
+Status MappedFile::view(DType dtype, const Shape& shape, View& tensor) const {
+  TDQ_TRY(detail::check_shape(shape));
+  TDQ_TRY(detail::check_size("the file", contents(), shape.count() * size_of(dtype), dtype, shape));
+  tensor = {data_, dtype, shape};
   return {};
 }
 

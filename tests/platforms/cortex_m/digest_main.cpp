@@ -4,9 +4,9 @@
 
 int run() {
   const StackGauge gauge;
-  tdq::Status status = print_digest([](const char* piece) { print(piece); });
-  if (const std::size_t used = gauge.bytes_used(); status.ok() && used > kStackBytes)
-    status = tdq::Status::error(tdq::Code::system, "%zu bytes of stack were used", used);
+  const tdq::Status status = print_digest([](const char* piece) { print(piece); });
+  const std::size_t used = gauge.bytes_used();
   print(status.message());
-  return status.ok() ? 1 : 0;
+  print(tdq::Status::error({}, "used %zu bytes of stack\n", used).message());
+  return status.ok() && used <= kStackBytes ? 1 : 0;
 }

@@ -27,6 +27,8 @@ class MappedFile {
   Status create(const char* path, std::size_t bytes, bool read_only = false);
 
   ConstBuffer contents() const { return {data_, bytes_}; }
+  // The contents as a dense tensor, if they have its size.
+  Status view(DType dtype, const Shape& shape, View& tensor) const;
   // Empty unless the file was made by create().
   Buffer buffer() const { return is_writable_ ? Buffer{data_, bytes_} : Buffer{}; }
   bool is_writable() const { return is_writable_; }

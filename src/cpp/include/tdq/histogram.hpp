@@ -20,16 +20,18 @@ class Histogram {
   void merge(const Histogram& other);
 
   const Range& range() const { return range_; }
-  Index count(Sign sign, int bin) const { return counts_[sign][bin]; }
+  Index count(Sign sign, int bin) const { return counts_[sign * kBins + bin]; }
   // The smallest magnitude of a bin. `bin` may be kBins, for the end of the last.
   float edge(Sign sign, int bin) const;
 
  private:
+  static constexpr int kCounters = 2 * kBins + 16;  // each sign's, then some that mean nothing
+
   std::int32_t first_key(Sign sign) const;
   void extend(const Range& more);
 
   Range range_;
-  Index counts_[2][kBins] = {};
+  Index counts_[kCounters] = {};
 };
 
 }  // namespace tdq
