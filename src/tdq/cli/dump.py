@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,38 +13,47 @@ from typer import Option
 
 import tdq
 from tdq.cli import flags, parsing
+from tdq.cli.groups import with_groups
 
 
+@with_groups
 def dump(
     model: flags.Model,
     out: Annotated[Path, Option("--out", "-o", help="The dump's folder.")],
+    *,
     inputs: flags.Inputs = None,
     shapes: flags.Shapes = None,
-    samples: Annotated[
-        Path | None,
-        Option(metavar="FOLDER", help="Dump a batch: one sample for each .npy or .npz file."),
-    ] = None,
-    weights: flags.Weights = None,
-    key: flags.Key = None,
-    trust: flags.Trust = False,
-    no_strict: flags.NoStrict = False,
-    seed: flags.Seed = 0,
+    samples: flags.Samples = None,
+    loading: flags.Loading,
+    images: flags.Images,
     bits: flags.Bits = None,
     weight_bits: Annotated[int | None, Option(help="As --bits, for weights only.")] = None,
-    axis: flags.Axis = None,
-    group_size: flags.GroupSize = None,
-    unsigned: flags.Unsigned = False,
-    asymmetric: flags.Asymmetric = False,
-    power_of_two: flags.PowerOfTwo = False,
-    packed: flags.Packed = False,
-    rounding: flags.Rounding = "half_even",
-    layout: flags.Layout = None,
-    align: flags.Align = None,
-    weight_layout: flags.WeightLayout = None,
-    weight_align: flags.WeightAlign = None,
-    level: Annotated[
-        str, Option(metavar="modules|ops", help="ops also records what happens inside modules.")
-    ] = "modules",
+    quantizing: flags.Quantizing,
+    layouts: flags.Layouts,
+    target: flags.Target = None,
+    dump_intermediate: Annotated[
+        int | None,
+        Option(
+            metavar="0..3",
+            help="As on a Horizon board: no layers, aligned bin, aligned bin and txt, valid bin "
+            "and txt.",
+        ),
+    ] = None,
+    calibration: Annotated[
+        Path | None, Option(metavar="FILE", help="Take the activations' scales from this file.")
+    ] = None,
+    arithmetic: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[PATTERN=]NAME",
+            help="Run a QDQ model in integers: double_round, single_round, float32 or float64.",
+        ),
+    ] = None,
+    stress: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Dump up to N inputs that exercise ties and saturation."),
+    ] = None,
+    level: flags.Level = "modules",
     open_attention: Annotated[
         bool, Option("--open-attention", help="Run fused attention as separate ops.")
     ] = False,
@@ -60,10 +70,8 @@ def dump(
     memory_mb: Annotated[
         int, Option(min=1, help="Run a graph in pieces with about this many MiB of tensors.")
     ] = 512,
-    include: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Only these tensors, modules or op types.")
-    ] = None,
-    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="None of these.")] = None,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
     keep: Annotated[
         str, Option(metavar="all|quantized|statistics", help="Which files to write.")
     ] = "all",
@@ -73,30 +81,19 @@ def dump(
     ] = False,
     decimals: flags.Decimals = None,
     line_axis: flags.LineAxis = None,
-    jobs: Annotated[
-        int | None, Option(min=1, help="Dump --samples in this many processes.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Dump --samples on this Dask cluster.")
-    ] = None,
+    workers: flags.Workers,
     overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> None:
     """Write a model's weights, and with inputs its activations, as raw files."""
-    from tdq.cli import models, reports
+    from tdq.cli import executors, models, reports
+    from tdq.targets.registry import target_named
 
     weight_bits = bits if weight_bits is None else weight_bits
-    scheme = parsing.scheme(
-        8 if weight_bits is None else weight_bits,
-        axis,
-        group_size,
-        unsigned,
-        asymmetric,
-        power_of_two,
-        packed,
-        rounding,
+    scheme = quantizing.scheme(
+        8 if weight_bits is None else weight_bits, target_named(target).rounding
     )
-    if weight_bits is None and scheme != tdq.Scheme():
+    if weight_bits is None and quantizing != flags.Quantizing():
         raise ValueError("the flags for quantizing need --bits")
     wants_text = text or indented or decimals is not None or line_axis is not None
     options: dict[str, Any] = {
@@ -104,12 +101,15 @@ def dump(
         "activations": None
         if bits is None
         else dataclasses.replace(
-            scheme, bits=bits, axis=None, group_size=None, packed=packed and bits == 4
+            scheme, bits=bits, axis=None, group_size=None, packed=scheme.packed and bits == 4
         ),
-        "layout": parsing.layout("--layout", layout, align),
-        "weight_layout": parsing.layout("--weight-layout", weight_layout, weight_align),
+        **layouts.options(),
+        "target": target,
+        "dump_intermediate": dump_intermediate,
         "text": wants_text
         and tdq.TextFormat(decimals, line_axis, "indented" if indented else "plain"),
+        "calibration": calibration,
+        "arithmetic": parsing.by_pattern(arithmetic, str.lower),
         "level": level,
         "open_attention": open_attention,
         "lstm_steps": lstm_steps,
@@ -125,25 +125,26 @@ def dump(
     inputs = [*(inputs or []), *(start or [])]
     if samples is not None and (inputs or shapes):
         raise ValueError("--samples already gives the inputs: leave out --input and --shape")
-    if (jobs or scheduler) and (samples is None or (jobs and scheduler)):
-        raise ValueError("one of --jobs and --scheduler spreads the --samples of a batch")
+    if stress and (samples is not None or not arithmetic):
+        raise ValueError("--stress makes the samples of a QDQ model: give it --arithmetic alone")
+    if workers != flags.Workers() and samples is None and not stress:
+        raise ValueError("--jobs and --scheduler spread the --samples of a batch")
     with redirect_stdout(sys.stderr if json else sys.stdout):  # the model's own prints
-        opened = models.open_model(model, weights, key, trust, not no_strict, seed)
-        if samples is None:
-            made = tdq.dump(
-                opened, out, models.read_inputs(inputs, shapes, seed, opened), **options
+        opened = models.open_model(model, loading)
+        given = models.read_inputs(inputs, shapes, loading.seed, opened, images)
+        batch: Iterable[Any] | None = None
+        if stress:
+            how = options["arithmetic"]
+            found = tdq.stress_inputs(
+                opened, given, arithmetic=how, count=stress, seed=loading.seed
             )
+            print(found)
+            batch = found.samples
+        elif samples is not None:
+            batch = models.read_samples(samples, opened, images)
+        if batch is None:
+            made = tdq.dump(opened, out, given, **options)
         else:
-            with _executor(jobs, scheduler) as executor:
-                made = tdq.dump_batch(
-                    opened, out, models.read_samples(samples, opened), executor=executor, **options
-                )
+            with executors.executor_for(workers) as executor:
+                made = tdq.dump_batch(opened, out, batch, executor=executor, **options)
     reports.summarize(made, out, json)
-
-
-def _executor(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Any]:
-    from tdq.cli import executors
-
-    if scheduler is not None:
-        return executors.dask_cluster(scheduler)
-    return executors.process_pool(jobs) if jobs and jobs > 1 else nullcontext()

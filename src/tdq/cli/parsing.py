@@ -1,9 +1,12 @@
 """From the text of flags to the library's values."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import tdq
+
+T = TypeVar("T")
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -12,6 +15,12 @@ def shape(text: str) -> tuple[int, ...]:
     if not all(part.isdecimal() for part in parts):
         raise ValueError(f"the shape is {text!r}, but must be such as 1,3,224,224")
     return tuple(map(int, parts))
+
+
+def by_pattern(texts: list[str] | None, parse: Callable[[str], T]) -> dict[str, T] | None:
+    """From flags such as Conv=16. One without a pattern is for all the rest."""
+    parts = (text.rpartition("=") for text in texts or [])
+    return {pattern.strip() or "*": parse(value.strip()) for pattern, _, value in parts} or None
 
 
 def axis(text: str | None) -> Any:
@@ -39,25 +48,16 @@ def layout(flag: str, text: str | None, aligns: list[str] | None) -> tdq.Layout 
     )
 
 
-def scheme(
-    bits: int,
-    axis_text: str | None,
-    group_size: int | None,
-    unsigned: bool,
-    asymmetric: bool,
-    power_of_two: bool,
-    packed: bool,
-    rounding: str,
-    **more: Any,
-) -> tdq.Scheme:
-    return tdq.Scheme(
-        bits,
-        axis=axis(axis_text),
-        group_size=group_size,
-        signed=not unsigned,
-        symmetric=not asymmetric,
-        power_of_two=power_of_two,
-        packed=packed,
-        rounding=rounding.lower(),
-        **more,
-    )
+def size(flag: str, text: str) -> tuple[float, ...]:
+    """As in 640x480, or 224 for a square."""
+    match = re.fullmatch(r"\s*(\d+)(?:\s*[xX×*,]\s*(\d+))?\s*", text)
+    if match is None:
+        raise ValueError(f"{flag} is {text!r}, but must be a width and a height, as in 640x480")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def numbers(flag: str, text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, re.split(r"\s*[,:\s]\s*", text.strip("()[] "))))
+    except ValueError:
+        raise ValueError(f"{flag} is {text!r}, but must be such as 127.5 or 124,116,104") from None

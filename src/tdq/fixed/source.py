@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,38 @@ from tdq.arrays.convert import Array
 from tdq.capture.inputs import by_name
 from tdq.capture.onnx.runner import Runner, Value
 from tdq.capture.onnx.source import OnnxSource
+from tdq.capture.source import Source
 from tdq.fixed.handover import as_quantized, taken_over
-from tdq.fixed.lowering import Arithmetics, lower
+from tdq.fixed.lowering import has_quantizers, lower
+from tdq.fixed.ops.job import Job, Outcome
+from tdq.fixed.overrides import Overrides
 from tdq.fixed.running import StepRunner
 from tdq.graphs.graph import Graph
-from tdq.store.layer import Layer
-from tdq.store.tensor import Integers, Sink, Tensor
+from tdq.store.layer import ARITHMETICS, Arithmetic, Arithmetics, Layer
+from tdq.store.tensor import Integers, Sink, Tensor, array_of
+
+
+def in_integers(stages: Mapping[str, Source], arithmetic: Arithmetics) -> dict[str, Source]:
+    """Stages that are not quantized stay as they are, like those that a board leaves to its CPU."""
+    choices = Overrides("arithmetic", arithmetic, ARITHMETICS)
+    quantized = {
+        name: IntegerSource(source.path, choices, source.graph)
+        for name, source in stages.items()
+        if isinstance(source, OnnxSource) and has_quantizers(source.graph)
+    }
+    if not quantized:
+        raise ValueError(
+            "arithmetic= is for ONNX models with QuantizeLinear and DequantizeLinear nodes: "
+            "calibrate the model as ONNX, and convert it with that calibration"
+        )
+    choices.check_used()
+    return {**stages, **quantized}
 
 
 class IntegerSource(OnnxSource):
-    def __init__(self, path: Path, arithmetic: Arithmetics, graph: Graph | None = None) -> None:
+    def __init__(
+        self, path: Path, arithmetic: Overrides[Arithmetic], graph: Graph | None = None
+    ) -> None:
         self._arithmetic = arithmetic
         self.lowered = lower(graph or Graph.load(path), arithmetic)
         super().__init__(path, self.lowered.graph)
@@ -54,6 +76,11 @@ class IntegerSource(OnnxSource):
         return {
             name: as_quantized(x) if isinstance(x, Integers) else x for name, x in meanings.items()
         }
+
+    def observe(self, observer: Callable[[Job, Outcome], None]) -> None:
+        """Have it called after each integer layer."""
+        for run in self._runs.values():
+            run.observer = observer
 
     def _new_runner(self) -> Runner:
         own = {
@@ -89,7 +116,7 @@ class IntegerSource(OnnxSource):
 
     def _value_of(self, name: str, values: Mapping[str, Value]) -> Any:
         if name in self.graph.weights and name in self._known:
-            return getattr(self._known[name], "array", self._known[name])
+            return array_of(self._known[name])
         return super()._value_of(name, values)
 
     def _meaning_of(self, name: str, values: Mapping[str, Value]) -> Array | Integers:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tdq.arrays.convert import Array
 from tdq.arrays.requantize import Factor, split_factor
-from tdq.fixed.ops.job import Job, Outcome, centred
+from tdq.fixed.ops.job import Job, Outcome, along, centred
 from tdq.fixed.ops.windows import slide
 from tdq.store.tensor import Integers
 
@@ -27,7 +27,7 @@ def convolve(job: Job) -> Outcome:
     depth = math.prod(weight.array.shape[1:])
     real, bound = _exact_dtype(x, weight, depth)
     rows = centred(weight, real).reshape(groups, -1, depth)
-    windows = slide(centred(x, real), window, 0)
+    windows = slide(centred(x, real), window, (job.layer.pad_value or 0) - int(x.zero_point))
     extents = windows.shape[2 : 2 + rank]
     sums = np.empty((len(windows), len(weight.array), *extents), _dtype_for(job, bound))
     line_bytes = groups * depth * math.prod(extents[1:]) * rows.itemsize
@@ -51,10 +51,22 @@ def multiply_matrices(job: Job) -> Outcome:
 
 
 def product_factor(job: Job) -> Factor:
-    """One factor, or one for each output channel. ONNX Runtime works it out in float32."""
+    """One factor, or one for each output channel."""
+    return split_factor(_real_factor(job))
+
+
+def rescaled(job: Job, sums: Integers) -> Array:
+    """The output, from the accumulators."""
+    if job.layer.arithmetic != "float64":
+        return job.requantize(sums.array, product_factor(job), sums.axis)
+    reals = sums.array * along(_real_factor(job), sums)
+    whole = np.trunc(reals)
+    return job.clamped(whole + np.trunc(2 * (reals - whole)) + job.target.zero_point)
+
+
+def _real_factor(job: Job) -> Any:
     a, b = job.operands[:2]
-    real = np.float32 if job.is_float32 else np.float64
-    return split_factor(real(a.scale) * np.asarray(b.scale, real) / real(job.target.scale))
+    return job.real(a.scale) * job.real(b.scale) / job.real(job.target.scale)
 
 
 def _exact_dtype(a: Integers, b: Integers, depth: int) -> tuple[type[np.floating[Any]], int]:
@@ -87,7 +99,6 @@ def _finish(job: Job, sums: Array, axis: int) -> Outcome:
     if sums.dtype == np.int64 and not _is_wide(job):
         saturated = np.clip(sums, _INT32.min, _INT32.max).astype(np.int32)
         sums, overflows = saturated, int(np.count_nonzero(saturated != sums))
-    factor = product_factor(job)
-    along = axis % sums.ndim if np.ndim(b.scale) else None
-    meaning = Integers(sums, np.float32(a.scale) * b.scale, np.int32(0), along)
-    return Outcome(job.requantize(sums, factor, along), (factor,), meaning, overflows=overflows)
+    channels = axis % sums.ndim if np.ndim(b.scale) else None
+    meaning = Integers(sums, np.float32(a.scale) * b.scale, np.int32(0), channels)
+    return Outcome(rescaled(job, meaning), (product_factor(job),), meaning, overflows=overflows)
