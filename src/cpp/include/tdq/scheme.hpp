@@ -26,13 +26,13 @@ enum class NonFinite : std::uint8_t {
 // How reals become integers.
 struct Scheme {
   int bits = 8;
-  std::optional<int> axis;  // one scale for each index of this axis; negative counts from the end
-  Index group_size = 0;     // if set, one scale for each run of this many elements along the axis
+  std::optional<int> axis = {};  // one scale for each of its indices; negative counts from the end
+  Index group_size = 0;          // if set, one scale for each run of this many along the axis
   bool is_signed = true;
   bool symmetric = true;
   bool power_of_two = false;
   bool packed = false;  // two 4-bit values a byte, the first in the low half
-  Rounding rounding;
+  Rounding rounding = {};
   NonFinite nonfinite = NonFinite::raise;
 
   // Checks what does not depend on a tensor. The members below need a scheme that passes.
