@@ -40,6 +40,23 @@ def replay_failures(
                 _Replay(job, golden.activations[name], result).explain(list(inputs), results)
 
 
+def faulty_runs(golden: Dump, name: str) -> Iterator[tuple[Array, Cause | None, str]]:
+    """What a layer's output or accumulators hold with each common fault, on the golden's inputs."""
+    for record in golden.manifest.activations:
+        if record.layer is not None and name in (record.name, record.layer.accumulator):
+            job = job_for(golden, golden.activations[record.name], {})
+            for cause, change, variant in _variants(job) if job else ():
+                if (values := _values_of(variant, name)) is not None:
+                    yield values, cause, change
+
+
+def _values_of(job: Job, name: str) -> Array | None:
+    outcome = execute(job)
+    if name != job.layer.accumulator:
+        return outcome.output
+    return outcome.accumulators.array if outcome.accumulators else None
+
+
 def _board_inputs(
     names: tuple[str, ...], results: Mapping[str, Result], tainted: Mapping[str, str]
 ) -> dict[str, Array] | None:
@@ -93,10 +110,7 @@ class _Replay:
         return self.result.arrays()[1]
 
     def _run(self, job: Job) -> Array | None:
-        outcome = execute(job)
-        if self.entry.name != job.layer.accumulator:
-            return outcome.output
-        return outcome.accumulators.array if outcome.accumulators else None
+        return _values_of(job, self.entry.name)
 
 
 def _variants(job: Job) -> Iterator[tuple[Cause | None, str, Job]]:
