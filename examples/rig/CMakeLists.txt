@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18...4.0)
+cmake_minimum_required(VERSION 3.19...4.0)
 project(rig LANGUAGES C CXX)
 
 set(TABLE "" CACHE PATH "The folder that tdq export --table-only wrote")

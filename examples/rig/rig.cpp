@@ -12,22 +12,22 @@ namespace {
 class Golden {
  public:
   tdq::Status open(const std::string& dump, const tdq_tensor& tensor) {
-    TDQ_TRY(file_.open((dump + "/" + tensor.file).c_str()));
-    if (tensor.dtype != TDQ_FLOAT32 || file_.contents().bytes != tensor.size ||
-        tdq_crc32(&tensor, floats()) != tensor.crc32) {
-      return tdq::Status::error(tdq::Code::bad_argument,
-                                "%s is not the table's: export this dump with --floats",
-                                tensor.file);
-    }
+    tdq::Shape shape;
     for (int axis = 0; axis < tensor.rank; ++axis) {
       shape.push_back(static_cast<tdq::Index>(tensor.shape[axis]));
+    }
+    TDQ_TRY(file_.open((dump + "/" + tensor.file).c_str()));
+    TDQ_TRY(file_.view(tdq::DType::float32, shape, view));
+    if (tensor.layout != nullptr || tdq_crc32(&tensor, view.data) != tensor.crc32) {
+      return tdq::Status::error(tdq::Code::bad_argument,
+                                "%s has a layout, or the table is another dump's", tensor.file);
     }
     return {};
   }
 
-  const float* floats() const { return static_cast<const float*>(file_.contents().data); }
+  const float* floats() const { return static_cast<const float*>(view.data); }
 
-  tdq::Shape shape;
+  tdq::View view;
 
  private:
   tdq::MappedFile file_;
@@ -35,10 +35,10 @@ class Golden {
 
 // The layer under test. A real rig would hand this to its accelerator.
 std::vector<float> linear(const Golden& input, const Golden& weight, const Golden& bias) {
-  const tdq::Index units = weight.shape[0];
-  const tdq::Index depth = weight.shape[1];
+  const tdq::Index units = weight.view.shape[0];
+  const tdq::Index depth = weight.view.shape[1];
   std::vector<float> output;
-  for (tdq::Index row = 0; row < input.shape[0]; ++row) {
+  for (tdq::Index row = 0; row < input.view.shape[0]; ++row) {
     for (tdq::Index unit = 0; unit < units; ++unit) {
       float sum = bias.floats()[unit];
       for (tdq::Index i = 0; i < depth; ++i) {
@@ -58,13 +58,12 @@ tdq::Status run(const char* dump, const char* folder, tdq::Error& error) {
   TDQ_TRY(expected.open(dump, golden_fc_output));
 
   const std::vector<float> output = linear(input, weight, bias);
-  const tdq::View actual(output.data(), expected.shape);
+  const tdq::View actual(output.data(), expected.view.shape);
 
   tdq::Recorder recorder;
   TDQ_TRY(recorder.open(folder));
   TDQ_TRY(recorder.write(golden_fc_output.file, actual));
-  return tdq::measure_error(tdq::View(expected.floats(), expected.shape), actual, {1e-5, 1e-5},
-                            error);
+  return tdq::measure_error(expected.view, actual, {1e-5, 1e-5}, error);
 }
 
 }  // namespace

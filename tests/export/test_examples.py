@@ -1,6 +1,7 @@
 """Builds and runs the programs in examples/."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -51,17 +52,23 @@ def test_the_c_network_by_crc_alone(made, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "name"),
+    ("right", "wrong", "name", "cause"),
     [
-        ("layer->pad_value", "0", "depthwise:accumulator"),
-        ("layer->shifts[side]", "layer->shifts[0]", "residual:accumulator"),
-        ("sum += sum > 0 ? count / 2 : -(count / 2);", "", "average_QuantizeLinear_Output"),
+        ("layer->pad_value", "0", "depthwise:accumulator", "padding"),
+        ("layer->shifts[side]", "layer->shifts[0]", "residual:accumulator", None),
+        ("sum += sum > 0 ? count / 2 : -(count / 2);", "", "average_QuantizeLinear_Output", None),
+        (
+            "sums[unit] = of_channel(layer->bias, unit)",
+            "sums[unit] = 0",
+            "classifier:accumulator",
+            "bias",
+        ),
     ],
 )
-def test_a_fault_in_the_c_network_is_named(made, right, wrong, name, tmp_path):
+def test_a_fault_in_the_c_network_is_named(made, right, wrong, name, cause, tmp_path):
     status, comparison = run_network(made / "golden", made / "c", tmp_path, right, wrong)
     first, *later = comparison.failures
-    assert (status, first.name) == (1, name)
+    assert (status, first.name, first.cause) == (1, name, cause)
     assert {result.inherited_from for result in later} == {name}
 
 
@@ -70,6 +77,18 @@ def test_a_layer_is_listed_only_with_all_that_it_reads(made, tmp_path):
     table = (tmp_path / "c/golden.c").read_text().partition("golden_layers")[2]
     assert '.name = "depthwise"' in table
     assert '.name = "stem"' not in table
+
+
+def test_the_manuals_first_check(tmp_path):
+    page = (EXAMPLES.parent / "docs/rigs.md").read_text()
+    blocks = dict(
+        reversed(re.findall(r"^```(c|sh|text)\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    )
+    (tmp_path / "main.c").write_text(blocks["c"])
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    tools = f'python() {{ "{sys.executable}" "$@"; }}; tdq() {{ python -m tdq "$@"; }}\n'
+    printed = subprocess.check_output(["sh", "-ec", tools + blocks["sh"]], cwd=tmp_path, text=True)
+    assert printed.endswith(blocks["text"])
 
 
 def test_the_rig(tmp_path):
@@ -87,6 +106,7 @@ def test_the_rig(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=environment).returncode
 
     places = [f"-DTABLE={tmp_path}/table", f"-Dtdq_DIR={tdq.get_cmake_dir()}"]
+    places.append("-DTDQ_OPTIMIZATION=-O0")  # which builds soonest
     assert run("cmake", "-S", EXAMPLES / "rig", "-B", "build", "-G", "Ninja", *places) == 0
     assert run("cmake", "--build", "build") == 0
     assert run("build/rig", "golden", "rig-output") == 0

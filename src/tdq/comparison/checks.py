@@ -12,6 +12,7 @@ import numpy as np
 
 from tdq.arrays.convert import Array
 from tdq.comparison.judge import Judge, mismatch_of
+from tdq.comparison.replaying import faulty_runs
 from tdq.comparison.results import Cause, Finding, Mismatch, Result
 from tdq.comparison.serial_log import Check, Difference
 from tdq.comparison.sides import Side
@@ -37,11 +38,14 @@ def match_checks(
 
 
 def judge_checks(
-    matched: list[tuple[Check, RawFile]], judge_for: Callable[[Entry, str, str], Judge]
+    dump: Dump, matched: list[tuple[Check, RawFile]], judge_for: Callable[[Entry, str, str], Judge]
 ) -> Iterator[Result]:
     for check, golden in matched:
         judge = judge_for(golden.entry, check.file.partition("/")[2], "serial log")
-        yield _judge(check, golden, judge)
+        result = _judge(check, golden, judge)
+        if not result.ok and check.crc is not None and check.tag == golden.tag:
+            result.diagnose = partial(_diagnose, dump, golden, check.crc, result)
+        yield result
 
 
 def _judge(check: Check, golden: RawFile, judge: Judge) -> Result:
@@ -56,20 +60,14 @@ def _judge(check: Check, golden: RawFile, judge: Judge) -> Result:
     if check.matched:
         return judge.acceptance("exact, on the board")
     if check.difference is None or check.difference.first >= math.prod(golden.shape):
-        result = judge.refusal("CRC-32", _by_crc_alone(check.crc, golden))
-    else:
-        result = _by_distance(check.difference, golden, judge)
-    if not result.ok:
-        result.diagnose = partial(_diagnose, check.crc, golden, judge.axes, result.evidence)
-    return result
+        return judge.refusal("CRC-32", _by_crc_alone(check.crc, golden))
+    return _by_distance(check.difference, golden, judge)
 
 
 def _by_crc_alone(crc: int, golden: RawFile) -> str:
     expected = golden.crc32(golden.contents())
-    why = "where" if golden.dtype.kind in "iub" else "where, and to allow floats their tolerance"
-    return (
-        f"Its CRC-32 is {crc:08x}, and the golden's {expected:08x}. Check it by bytes to see {why}."
-    )
+    advice = "" if golden.dtype.kind in "iub" else " Only a check by bytes allows a tolerance."
+    return f"Its CRC-32 is {crc:08x}, and the golden's {expected:08x}.{advice}"
 
 
 def _by_distance(difference: Difference, golden: RawFile, judge: Judge) -> Result:
@@ -101,12 +99,13 @@ def _first(difference: Difference, golden: RawFile) -> Mismatch:
     return mismatch_of(index, side.offset_of(index), side.logical()[index], found)
 
 
-def _diagnose(crc: int, golden: RawFile, axes: str, evidence: str) -> Finding:
+def _diagnose(dump: Dump, golden: RawFile, crc: int, result: Result) -> Finding:
     """A cause is named if the golden, with that fault, has the CRC that the board found."""
-    for faulty, cause, text in () if golden.packed else _faults(golden, axes):
+    faults = itertools.chain(_faults(golden, result.axes), faulty_runs(dump, golden.entry.name))
+    for faulty, cause, text in () if golden.packed else faults:
         if crc32_of(faulty) == crc:
-            return Finding(cause, f"{evidence} {text}")
-    return Finding(None, evidence)
+            return Finding(cause, f"{result.evidence} {text}")
+    return Finding(None, result.evidence)
 
 
 def _faults(golden: RawFile, axes: str) -> Iterator[tuple[Array, Cause, str]]:

@@ -90,7 +90,7 @@ def compare(
             if layout or weight_layout:
                 raise ValueError(f"{place} is a log, whose checks were made in the golden's layout")
             checked, unmatched = checks.match_checks(reference, log.checks)
-            results = _gathered(checks.judge_checks(checked, judge_for), len(checked))
+            results = _gathered(checks.judge_checks(reference, checked, judge_for), len(checked))
             comparison = _conclude(reference, results, unmatched, True, partial)
             comparison.problems[:0] = log.problems
             return comparison
