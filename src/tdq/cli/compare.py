@@ -105,7 +105,7 @@ def _print(comparison: Comparison, show_all: bool) -> None:
     def cells(result: Result) -> list[str]:
         words = [result.name, result.status, result.cause or ""]
         if (error := result.error) is None:
-            return [*words, *[""] * (len(header) - 3)]
+            return [*words, "", "", reports.number(result.max_lsb), "", "", ""][: len(header)]
         figures = (
             reports.number(error.max_error),
             reports.number(result.max_lsb),
