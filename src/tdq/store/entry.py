@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from pathlib import Path
 from typing import Any
 
@@ -160,15 +161,16 @@ class Entry:
 
 def open_file(root: Path, file: File) -> Array:
     """The bytes of one of a dump's files, once its place and size are as the manifest says."""
-    path = root / file.path
-    if (
-        path.is_symlink() or path.parent.is_symlink()
-    ) and root.resolve() not in path.resolve().parents:
+    # As text, since pathlib would take longer than reading a small file does.
+    path = f"{root}/{file.path}"
+    is_linked = os.path.islink(path) or os.path.islink(path.rpartition("/")[0])
+    if is_linked and root.resolve() not in Path(path).resolve().parents:
         raise DumpError(f"{path} is a link that leaves the dump: copy the dump with its files.")
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise DumpError(f"{path} is missing. Copy or make the dump again.")
-    if (size := path.stat().st_size) != file.size:
-        raise manifest.damaged(path, f"it holds {size} bytes, but should hold {file.size}")
-    if size < _MAPPED_BYTES:
-        return np.frombuffer(path.read_bytes(), np.uint8)
-    return _core.map_file(path, True)
+    if (size := os.path.getsize(path)) != file.size:
+        raise manifest.damaged(Path(path), f"it holds {size} bytes, but should hold {file.size}")
+    if size >= _MAPPED_BYTES:
+        return _core.map_file(path, True)
+    with open(path, "rb", buffering=0) as stream:
+        return np.frombuffer(stream.readall(), np.uint8)
