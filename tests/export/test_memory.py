@@ -68,7 +68,7 @@ def test_every_dtype_in_any_word(every_dtype, arrays, bits, byte_order, tmp_path
 
 @pytest.mark.parametrize("bits", [8, 24])
 def test_a_tensor_of_many_pieces(bits, tmp_path):
-    values = np.random.default_rng(0).integers(-(2**15), 2**15, 140_002, np.int16)
+    values = np.random.default_rng(0).integers(-(2**15), 2**15, 300_002, np.int16)
     dump = tdq.dump({"w": values}, tmp_path / "golden")
     expected = words_of(values, bits, "big")
     for format in ("coe", "mif"):

@@ -152,8 +152,10 @@ def _conclude(
     problems = (
         []
         if measured
-        else ["Nothing was compared: name files like the golden's, give a mapping, or give a "
-"log with lines of the checker."]
+        else [
+            "Nothing was compared: name files like the golden's, give a mapping, or give a "
+            "log with lines of the checker."
+        ]
     )
     if unmatched and strays_fail:
         problems.append(f"No golden tensor matches {listed(unmatched)}.")

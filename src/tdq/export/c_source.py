@@ -48,7 +48,7 @@ class CSource:
         arrays = set(self._holders.values())
         writing = (partial(self._write_data, *part) for part in enumerate(self._parts()))
         listing = (partial(self._list, tensor) for tensor in self._names if tensor not in arrays)
-        run_all([*writing, *listing])
+        run_all([*listing, *writing])
         self._write_table()
         self._folder.write_text(f"{self._prefix}.h", self._header())
         for name in ("tdq_check.h", "tdq_check.c", *["tdq_layer.h"] * bool(self._layers)):
@@ -58,7 +58,7 @@ class CSource:
     def _parts(self) -> list[list[RawFile]]:
         parts: list[list[RawFile]] = []
         room = 0
-        for tensor in dict.fromkeys(self._holders.values()):
+        for tensor in sorted(dict.fromkeys(self._holders.values()), key=lambda raw: raw.file.size):
             if tensor.file.size > room:
                 parts.append([])
                 room = _PART_BYTES

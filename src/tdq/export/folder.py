@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -21,8 +23,8 @@ from tdq.store.ownership import is_litter
 from tdq.store.staging import new_folder
 
 INDEX = "tdq-export.json"
-# A piece's text stays in the cache until the system has copied it.
-PIECE_BYTES = 128 << 10
+# Each piece costs two turns at the GIL, and its text should stay in the cache.
+PIECE_BYTES = 512 << 10
 
 Write: TypeAlias = Callable[[Any], object]
 
@@ -66,16 +68,32 @@ def new_export(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Folder]
             write(index.replace(b'{"name":', b'\n{"name":') + b"\n")
 
 
-def run_all(jobs: Sequence[Callable[[], None]]) -> None:
-    """Formatting, checksums and writing all let go of the GIL, so files are made side by side."""
-    pool = ThreadPoolExecutor(_core.num_threads())
+def run_all(jobs: Iterable[Callable[[], None]]) -> None:
+    """The jobs come smallest first. Small ones are mostly Python and large ones let go of the GIL,
+    so this thread starts at one end and the others at the other."""
+    waiting, lock = deque(jobs), threading.Lock()
+
+    def work(take: Callable[[], Callable[[], None]], step: Callable[[], None]) -> None:
+        try:
+            while job := _next(take):
+                job()
+                with lock:
+                    step()
+        finally:
+            waiting.clear()
+
+    with progress("files", len(waiting)) as step, ThreadPoolExecutor() as pool:
+        others = [pool.submit(work, waiting.pop, step) for _ in range(_core.num_threads() - 1)]
+        work(waiting.popleft, step)
+        for other in others:
+            other.result()
+
+
+def _next(take: Callable[[], Callable[[], None]]) -> Callable[[], None] | None:
     try:
-        with progress("files", len(jobs)) as step:
-            for future in [pool.submit(job) for job in jobs]:
-                future.result()
-                step()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return take()
+    except IndexError:
+        return None
 
 
 def pieces(flat: Array, multiple: int = 1) -> Iterator[Array]:

@@ -117,7 +117,7 @@ def write_memories(folder: Folder, tensors: list[RawFile], format: str, words: W
                 row[f"{raw.kind}s"] = raw.logical().ravel().tolist()
         rows[tensor] = {key: value for key, value in row.items() if value is not None}
 
-    run_all([partial(export, tensor) for tensor in tensors])
+    run_all(partial(export, tensor) for tensor in sorted(tensors, key=lambda raw: raw.file.size))
     if format != "txt":
         folder.facts["byte_order"] = words.byte_order
     folder.facts["tensors"] = [rows[tensor] for tensor in tensors]
