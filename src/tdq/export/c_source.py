@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 from functools import partial
 from importlib import resources
@@ -35,7 +36,7 @@ class CSource:
         self._start = f'{_NOTE}#include "{prefix}.h"\n'
         self._layers = layer_rows(names)
         self._declarations: dict[RawFile, str] = {}
-        self._fields: dict[RawFile, str] = {}
+        self._rows: dict[RawFile, bytes] = {}
         # Equal contents take the target's memory once.
         firsts: dict[object, RawFile] = {}
         self._holders = {
@@ -71,7 +72,7 @@ class CSource:
             write(self._start.encode())
             for tensor in tensors:
                 contents = tensor.contents()
-                self._fields[tensor] = self._fields_of(tensor, contents)
+                self._rows[tensor] = self._row_of(tensor, contents)
                 element, values = c_text.as_literals(tensor, contents)
                 array = f"const {element} {self._names[tensor]}_data[{values.size}]"
                 self._declarations[tensor] = f"extern {array};\n"
@@ -80,22 +81,26 @@ class CSource:
                 write(b"};\n")
 
     def _list(self, tensor: RawFile) -> None:
-        self._fields[tensor] = self._fields_of(tensor, tensor.contents())
+        self._rows[tensor] = self._row_of(tensor, tensor.contents())
 
     def _write_table(self) -> None:
         with self._folder.create(f"{self._prefix}.c") as write:
             write(self._start.encode())
             for index, (tensor, name) in enumerate(self._names.items()):
                 write(f"\nconst tdq_tensor {name} = {{\n    .index = {index},\n".encode())
-                write(self._fields[tensor].encode())
-                _write_scaling(tensor, write)
-                write(b"};\n")
+                write(self._rows[tensor] + b"};\n")
             rows = "".join(f"    &{name},\n" for name in self._names.values())
             table = f"const tdq_tensor* const {self._prefix}_tensors[] = {{\n{rows}    NULL,\n}};"
             write(f"\n{table}\n".encode())
             if self._layers:
                 write(f"\nconst tdq_layer {self._prefix}_layers[] = {{\n".encode())
                 write(f"{''.join(self._layers)}  {{.op = NULL}},\n}};\n".encode())
+
+    def _row_of(self, tensor: RawFile, contents: Array) -> bytes:
+        row = io.BytesIO()
+        row.write(self._fields_of(tensor, contents).encode())
+        _write_scaling(tensor, row.write)
+        return row.getvalue()
 
     def _fields_of(self, tensor: RawFile, contents: Array) -> str:
         facts = describe(tensor, contents)

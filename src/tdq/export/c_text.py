@@ -16,6 +16,7 @@ from tdq.store.raw import RawFile
 
 _LONGEST_LABEL = 100
 _LONGEST_STRING = 4095  # that C99 promises
+_PLAIN = re.compile(r"[A-Za-z0-9_.:/#-]{0,255}")
 _TABLES = ("tensors", "tensor_count", "layers", "layer_count")
 _FLOATS = {"float32": "float", "float64": "double"}
 _ENDINGS = ("", "_data", "_size")
@@ -49,6 +50,8 @@ def identifiers(tensors: list[RawFile], prefix: str) -> dict[RawFile, str]:
 
 def string(text: str) -> str:
     """UTF-8, in which a NUL takes two bytes so as not to end it."""
+    if _PLAIN.fullmatch(text):
+        return f'"{text}"'
     encoded = text.encode().replace(b"\0", b"\xc0\x80")
     if len(encoded) > _LONGEST_STRING:
         lines = (f"\n{byte}" for byte in (*encoded, 0))
