@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from tdq.comparison.tolerances import Tolerance
     from tdq.errors import DumpError
     from tdq.graphs.split import split_onnx
+    from tdq.api.prepare import prepare
+    from tdq.targets.inputs import Prepared
+    from tdq.api.boards import import_board
+    from tdq.targets.presets import layout_preset
+    from tdq.graphs.strip import strip_onnx
     from tdq.store.entry import Entry
     from tdq.store.reader import Dump, load
     from tdq.store.text import TextFormat, read_text, write_text
@@ -43,6 +48,11 @@ __all__ = [
     "dump",
     "dump_batch",
     "isas",
+    "prepare",
+    "Prepared",
+    "import_board",
+    "layout_preset",
+    "strip_onnx",
     "load",
     "load_weights",
     "measure_error",
@@ -72,6 +82,11 @@ _HOMES = {
     "load_weights": "capture.torch.weights",
     "to_onnx": "api.convert",
     "split_onnx": "graphs.split",
+    "prepare": "api.prepare",
+    "Prepared": "targets.inputs",
+    "import_board": "api.boards",
+    "layout_preset": "targets.presets",
+    "strip_onnx": "graphs.strip",
     "Entry": "store.entry",
     "DumpError": "errors",
     "Dump": "store.reader",

@@ -22,6 +22,14 @@ def close_names(name: str, names: Iterable[str]) -> str:
     return f"; close names: {listed(close)}" if close else ""
 
 
+def one_of(name: str, value: object, choices: Iterable[str]) -> str:
+    """The choice that a user spelled, in any letter case."""
+    for choice in (allowed := list(choices)):
+        if choice.lower() == str(value).strip().lower():
+            return choice
+    raise ValueError(f"{name} is {value!r}, but must be one of {listed(allowed, 20)}")
+
+
 def printable(text: str) -> str:
     """A name from a file must not be able to drive a terminal, or break XML."""
     return text if text.isprintable() else repr(text)[1:-1]

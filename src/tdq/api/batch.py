@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ import xxhash
 
 from tdq.api import shipping
 from tdq.api.dump import Options, check_patterns, set_up
+from tdq.api.samples import samples_of
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
 from tdq.errors import add_note
@@ -29,25 +30,26 @@ from tdq.store.writer import writing
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from tdq.targets.recipe import Options as ImageOptions
+
 
 def dump_batch(
     model: Any,
     out: str | os.PathLike[str],
-    samples: Iterable[Any],
+    samples: Iterable[Any] | str | os.PathLike[str],
     *,
+    images: ImageOptions | None = None,
     executor: Executor | None = None,
     **options: Unpack[Options],
 ) -> Dump:
     """Write the weights once, and a dump for each of `samples`, which are `inputs` of `dump`.
 
+    `samples` may be a folder of .npy, .npz or image files, and `images` holds options of `prepare`.
     Calling it again continues an interrupted batch, provided that the model, the options and the
     samples so far are the same. With an `executor`, its workers must see the folder `out`.
     """
-    if isinstance(samples, (str, Mapping)):
-        raise TypeError(
-            f"samples is {type(samples).__name__}, but must be an iterable of the model's inputs"
-        )
     source, policy, overwrite = set_up(model, options)
+    samples = samples_of(samples, model if hasattr(model, "parameters") else source, images)
     root = Path(out).absolute()
     producer = source.producer()
     total, remaining = operator.length_hint(samples), iter(samples)

@@ -122,8 +122,8 @@ def unpack(
 
 def usual_axes(rank: int, channels_last: bool = False) -> str:
     """Letters for the axes of an activation that has none."""
-    images = {3: "HWC", 4: "NHWC"} if channels_last else {3: "CHW", 4: "NCHW"}
-    return {1: "C", 2: "NC", **images, 5: "NCDHW"}.get(rank, "ABCDEFGIJKLMNOPQ"[:rank])
+    images = ("HWC", "NHWC", "NDHWC") if channels_last else ("CHW", "NCHW", "NCDHW")
+    return ("", "C", "NC", *images)[rank] if rank <= 5 else "ABCDEFGIJKLMNOPQ"[:rank]
 
 
 def contiguous(array: Array) -> Array:

@@ -3,6 +3,7 @@
 A command that is decorated with `groups.with_groups` takes each dataclass here as one parameter.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -150,6 +151,7 @@ class Images:
     interpolation: Annotated[
         str | None, Option(metavar="linear|nearest|area|cubic", help="OpenCV's, for resizing.")
     ] = None
+    fill: Annotated[int | None, Option(help="The gray of a letterbox's border: 114.")] = None
     color: Annotated[
         str | None, Option(metavar="rgb|bgr|gray|yuv444", help="The model's channels.")
     ] = None
@@ -168,7 +170,7 @@ class Images:
         Option(
             metavar="NAME",
             help="What the board takes: nv12, rgb, bgr, rgba, bgra, gray, gray_pc, yuv444, "
-            "yuv444_128, f32, s8 or s16.",
+            "rgb_128, bgr_128, yuv444_128, f32, s8, s16 or png.",
         ),
     ] = None
     yuv: Annotated[
@@ -183,7 +185,7 @@ class Images:
 
     def options(self) -> dict[str, Any]:
         """Those that are given."""
-        parsers = {
+        parsers: dict[str, Callable[[str, str], object]] = {
             "size": parsing.size,
             "frame": parsing.size,
             "mean": parsing.numbers,

@@ -7,22 +7,21 @@ import importlib.util
 import os
 import re
 import sys
-import warnings
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import tdq
+from tdq.api.samples import ImageReader, Samples, fitted, float_dtype, input_spec, is_image, refuse_image_options
 from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz
-from tdq.capture.source import GraphSource
 from tdq.cli import flags, parsing
 from tdq.extras import require
+from tdq.targets.recipe import Options
 
 _NAMED = re.compile(r"([^=]+)=(.*)", re.DOTALL)
 
@@ -58,7 +57,7 @@ def read_inputs(
 ) -> Any:
     """A tuple, a dict if the inputs are named, or None if there are none."""
     rng = np.random.default_rng(seed)
-    given = [(name, _from_file(file, model)) for name, file in map(_split_name, files or [])]
+    given = _from_files(files or [], model, _image_options(images))
     for place, (name, text) in enumerate(map(_split_name, shapes or [])):
         given.append(
             (name, _random(rng, text, _expected_dtype(model, place if name is None else name)))
@@ -77,42 +76,11 @@ def read_inputs(
 
 
 def read_samples(folder: Path, model: Any, images: flags.Images | None = None) -> Samples:
-    paths = [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in (".npy", ".npz") and not path.name.startswith(".")
-    ]
-    if not paths:
-        raise ValueError(f"{folder} holds no .npy or .npz files")
-    return Samples(sorted(paths, key=_natural_order), model)
+    return Samples(folder, model, _image_options(images))
 
 
-class Samples:
-    """An .npy file is one input, and an .npz file holds inputs by name."""
-
-    def __init__(self, paths: list[Path], model: Any) -> None:
-        self._paths = paths
-        self._model = model
-
-    def __len__(self) -> int:
-        return len(self._paths)
-
-    def __iter__(self) -> Iterator[Any]:
-        for path in self._paths:
-            if path.suffix.lower() == ".npy":
-                yield _fitted(npz.read_npy(path), self._model)
-            else:
-                arrays = {
-                    name: _fitted(member.read(), self._model)
-                    for name, member in npz.read(path).items()
-                    if member
-                }
-                is_positional = all(re.fullmatch(r"arr_\d+", name) for name in arrays)
-                yield tuple(arrays.values()) if is_positional else arrays
-
-
-def _natural_order(path: Path) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name
+def _image_options(images: flags.Images | None) -> Options:
+    return cast(Options, images.options() if images else {})
 
 
 def _split_name(text: str) -> tuple[str | None, str]:
@@ -120,18 +88,9 @@ def _split_name(text: str) -> tuple[str | None, str]:
     return (match[1], match[2]) if match and not os.path.exists(text) else (None, text)
 
 
-def _float_dtype(model: Any) -> np.dtype[Any]:
-    for parameter in model.parameters() if hasattr(model, "parameters") else ():
-        if parameter.is_floating_point():
-            return dtype_named(str(parameter.dtype).removeprefix("torch."))
-    return np.dtype(np.float32)
-
-
 def _expected_dtype(model: Any, which: int | str) -> np.dtype[Any]:
-    for place, spec in enumerate(model.input_specs() if isinstance(model, GraphSource) else ()):
-        if which in (place, spec.name) and spec.dtype is not None:
-            return spec.dtype
-    return _float_dtype(model)
+    stated = input_spec(model, which).dtype
+    return float_dtype(model) if stated is None else stated
 
 
 def _read_input(path: Path) -> Array:
@@ -147,23 +106,23 @@ def _read_input(path: Path) -> Array:
     return entry.array
 
 
-def _fitted(array: Array, model: Any) -> Array:
-    """NumPy makes float64 unasked, and .npy has no bfloat16, so floats take the model's dtype."""
-    if array.dtype.kind != "f" or not hasattr(model, "parameters"):
-        return array
-    fitted = array.astype(_float_dtype(model))
-    if fitted.itemsize < 4 and not np.array_equal(fitted, array, equal_nan=True):
-        warnings.warn(
-            f"an input was rounded to {fitted.dtype}: FILE.npy:float32 keeps it", stacklevel=2
-        )
-    return fitted
-
-
-def _from_file(text: str, model: Any) -> Array:
+def _split_dtype(text: str) -> tuple[Path, str]:
     file, _, dtype = text.rpartition(":")
-    if not file or os.path.exists(text):
-        return _fitted(_read_input(Path(text)), model)
-    return _read_input(Path(file)).astype(dtype_named(dtype.lower()))
+    return (Path(text), "") if not file or os.path.exists(text) else (Path(file), dtype)
+
+
+def _from_files(texts: list[str], model: Any, options: Options) -> list[tuple[str | None, Array]]:
+    files = [(name, *_split_dtype(text)) for name, text in map(_split_name, texts)]
+    if not any(is_image(path, options) for _, path, _ in files):
+        refuse_image_options(options)
+    given = []
+    for place, (name, path, dtype) in enumerate(files):
+        if is_image(path, options):
+            array = ImageReader(model, place if name is None else name, options)(path)
+        else:
+            array = _read_input(path) if dtype else fitted(_read_input(path), model)
+        given.append((name, array.astype(dtype_named(dtype.lower())) if dtype else array))
+    return given
 
 
 def _random(rng: np.random.Generator, text: str, default: np.dtype[Any]) -> Array:

@@ -1,5 +1,6 @@
 """From the text of flags to the library's values."""
 
+import dataclasses
 import re
 from typing import Any
 
@@ -22,24 +23,40 @@ def axis(text: str | None) -> Any:
     return int(text)
 
 
-def layout(flag: str, text: str | None, aligns: list[str] | None) -> tdq.Layout | None:
-    if text is None:
-        if aligns:
-            raise ValueError(f"an alignment needs {flag}, which names the axes, as in {flag} NCHW")
-        return None
+def alignments(aligns: list[str] | None) -> dict[str, int]:
     multiples = {}
     for align in ",".join(aligns or []).split(","):
         if match := re.fullmatch(r"\s*([A-Za-z])\s*=\s*(\d+)\s*", align):
             multiples[match[1].upper()] = int(match[2])
         elif align:
             raise ValueError(f"the alignment is {align!r}, but must be such as C=8")
-    axes, _, order = text.replace(" ", "").partition(":")
+    return multiples
+
+
+def layout(flag: str, text: str | None, aligns: list[str] | None) -> tdq.Layout | None:
+    """AXES[:ORDER], or [AXES:]PRESET[:BLOCK]."""
+    from tdq.targets.presets import PRESETS
+
+    if text is None:
+        if aligns:
+            raise ValueError(f"an alignment needs {flag}, which names the axes, as in {flag} NCHW")
+        return None
+    text, multiples = text.replace(" ", ""), alignments(aligns)
+    match = re.fullmatch(r"(?:([A-Za-z]+):)?([\w-]+)(?::(\d+))?", text)
+    # Axes hold no digit, so what has one and stands alone can only be meant as a preset.
+    if match and (
+        match[2].lower() in PRESETS or re.search("[-_]" if match[1] else r"[-_\d]", match[2])
+    ):
+        axes, name, block = match.groups()
+        preset = tdq.layout_preset(name, block and int(block), axes=axes and axes.upper())
+        return dataclasses.replace(preset, align={**(preset.align or {}), **multiples})
+    axes, _, order = text.partition(":")
     return tdq.Layout(
         axes.upper(), order.upper() if order.isalpha() else order or None, align=multiples
     )
 
 
-def size(flag: str, text: str) -> tuple[float, ...]:
+def size(flag: str, text: str) -> tuple[int, int]:
     """As in 640x480, or 224 for a square."""
     match = re.fullmatch(r"\s*(\d+)(?:\s*[xX×*,]\s*(\d+))?\s*", text)
     if match is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -26,6 +27,9 @@ class Target:
     name: ClassVar[str] = ""
     bits: ClassVar[int | None] = None
     rounding: ClassVar[str] = "half_even"
+    # The formats of images that the board takes, and the multiples that their axes are padded to.
+    images: ClassVar[Mapping[str, Mapping[str, int]]] = {}
+    gray_is_nv12: ClassVar[bool] = False
 
     channels_last: bool = False  # whether the model's own images are NHWC
 
@@ -39,9 +43,13 @@ class Target:
         """The order of axes in memory, where it is not the model's."""
         return None
 
+    def aligned(self, order: Layout, shape: tuple[int, ...], is_input: bool) -> Layout:
+        """The layout of integers whose axes are in this order."""
+        return order
+
     def padded(self, tensor: Tensor, shape: tuple[int, ...], order: Layout) -> Layout | None:
-        """The layout of integers in this order, or None if they are not padded."""
-        return None
+        """The layout of a tensor's integers in a dump, or None if they are not padded."""
+        return self.aligned(order, shape, tensor.port is not None and tensor.role == "input")
 
     def text_for(self, tensor: Tensor) -> TextFormat | None:
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import ClassVar
 
 from tdq.arrays.layout import Layout
@@ -13,14 +14,8 @@ from tdq.store.text import TextFormat
 
 ROW_BYTES = (16, 32, 64, 128, 256)
 DECIMALS = 9
-
-
-def aligned(order: Layout, shape: tuple[int, ...], is_input: bool) -> Layout:
-    """An NHWC input of up to four channels has a rule of its own."""
-    letters = order.order or ""
-    if is_input and len(shape) == 4 and letters[-1] == "C" and shape[order.axes.index("C")] <= 4:
-        return dataclasses.replace(order, align=dict(zip(letters[1:], (2, 32, 4), strict=True)))
-    return dataclasses.replace(order, row_bytes=ROW_BYTES)
+_FRAME = {"W": 16}
+_PIXELS = {"H": 2, "W": 32, "C": 4}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +25,11 @@ class HorizonJ5(Target):
     name: ClassVar[str] = "horizon-j5"
     bits: ClassVar[int | None] = 8
     rounding: ClassVar[str] = "horizon"
+    images: ClassVar[Mapping[str, Mapping[str, int]]] = {
+        "nv12": _FRAME,
+        "gray": _FRAME,
+        **{color + bias: _PIXELS for color in ("rgb", "bgr", "yuv444") for bias in ("", "_128")},
+    }
 
     dump_intermediate: int = 1
 
@@ -50,11 +50,17 @@ class HorizonJ5(Target):
         call = f"{number}-{safe(tensor.op, 30)}-{safe(tensor.owner, 40)}"
         return f"activations/layer-{call}-{slot_label(slot)}-{safe(tensor.name, 80)}"
 
+    def aligned(self, order: Layout, shape: tuple[int, ...], is_input: bool) -> Layout:
+        """An NHWC input of up to four channels has a rule of its own."""
+        if is_input and order.order == "NHWC" and shape[order.axes.index("C")] <= 4:
+            return dataclasses.replace(order, align=_PIXELS)
+        return dataclasses.replace(order, row_bytes=ROW_BYTES)
+
     def padded(self, tensor: Tensor, shape: tuple[int, ...], order: Layout) -> Layout | None:
-        is_end = tensor.port is not None
-        if self.dump_intermediate == 3 and not (is_end and tensor.role == "output"):
+        is_result = tensor.port is not None and tensor.role == "output"
+        if self.dump_intermediate == 3 and not is_result:
             return None
-        return aligned(order, shape, is_end and tensor.role == "input")
+        return super().padded(tensor, shape, order)
 
     def text_for(self, tensor: Tensor) -> TextFormat | None:
         return TextFormat(DECIMALS) if self.dump_intermediate >= 2 else None

@@ -1,0 +1,174 @@
+"""Removes nodes from the ends of an ONNX model, as a board's compiler does."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from tdq.errors import listed, one_of
+from tdq.extras import require
+from tdq.graphs.saving import new_model_file, save_model
+
+if TYPE_CHECKING:
+    from onnx import ModelProto, NodeProto
+
+    from tdq.graphs.graph import Graph
+
+_MOVES = ("Reshape", "Flatten", "Transpose", "Cast")
+_AT_INPUTS = ("Quantize", *_MOVES)
+_AT_OUTPUTS = ("Dequantize", "Softmax", *_MOVES)
+# The keys of ONNX's quantization annotations, and tdq's for what those cannot say.
+ANNOTATIONS = {
+    "scale": "SCALE_TENSOR",
+    "zero_point": "ZERO_POINT_TENSOR",
+    "axis": "AXIS",
+    "block_size": "BLOCK_SIZE",
+}
+
+
+class Stripped(NamedTuple):
+    path: Path
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    removed: tuple[str, ...]  # the kind of each node
+
+
+def strip_onnx(
+    model: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    remove: str | Iterable[str] = "Dequantize",
+    *,
+    overwrite: bool = False,
+) -> Stripped:
+    """Write the model without these kinds of node at its ends, where the inner tensors take over.
+
+    Quantize goes from inputs, Dequantize and Softmax from outputs, and Reshape, Flatten, Transpose
+    and Cast from both. Scales stay in the file, so that a dump of it has them.
+    """
+    require("onnx", "onnx")
+    from onnx import helper
+
+    from tdq.graphs.graph import Graph
+
+    choices = dict.fromkeys((*_AT_INPUTS, *_AT_OUTPUTS))
+    kinds = {
+        one_of("a node to remove", kind.lower().removesuffix("linear"), choices)
+        for kind in ([remove] if isinstance(remove, str) else remove)
+    }
+    graph = Graph.load(Path(model))
+    ends = _Ends(graph, kinds)
+    inputs = [ends.after_input(name) for name in graph.inputs]
+    outputs = list(dict.fromkeys(ends.before_output(name, inputs) for name in graph.outputs))
+    removed = tuple(_kind(graph.nodes[index]) for index in sorted(ends.removed))
+    if absent := sorted(kinds.difference(removed)):
+        last = dict.fromkeys(_kind(graph.nodes[graph.producers[n]]) for n in outputs if n in graph.producers)
+        cause = f"{model} has no {listed(absent)} to remove: it ends in {listed(last)}"
+        if not removed:
+            raise ValueError(cause)
+        warnings.warn(cause, stacklevel=2)
+    types = graph.infer_types()
+    if unknown := [name for name in (*inputs, *outputs) if name not in types]:
+        raise ValueError(f"{model} does not tell the type of {listed(unknown)}, so it cannot end there")
+    sides = ([helper.make_value_info(name, types[name]) for name in side] for side in (inputs, outputs))
+    stripped = graph.part(graph.needed_for(outputs, inputs), *sides)
+    stripped.metadata_props.extend(graph.model.metadata_props)
+    _keep_scales(graph, stripped, ends.quantizers)
+    with new_model_file(out, overwrite) as path:
+        save_model(stripped, path, graph.path.parent)
+    return Stripped(Path(out), tuple(inputs), tuple(outputs), removed)
+
+
+class _Ends:
+    """Walks inwards. Integers end a walk, since their scales describe that very tensor."""
+
+    def __init__(self, graph: Graph, kinds: set[str]) -> None:
+        self.removed: set[int] = set()
+        self.quantizers: dict[str, NodeProto] = {}  # the removed node that has a tensor's scales
+        self._graph = graph
+        self._kinds = kinds
+        self._uses = Counter([*graph.outputs, *(name for reads in graph.reads for name in reads)])
+        self._readers = {name: i for i, reads in enumerate(graph.reads) for name in reads}
+
+    def after_input(self, name: str) -> str:
+        while name not in self.quantizers and self._uses[name] == 1 and name in self._readers:
+            index = self._readers[name]
+            node = self._graph.nodes[index]
+            if not self._goes(node, _AT_INPUTS) or node.input[0] != name:
+                break
+            if node.output[0] in self._graph.outputs:
+                break
+            name = self._remove(index, node.output[0])
+        return name
+
+    def before_output(self, name: str, inputs: list[str]) -> str:
+        graph = self._graph
+        while name not in self.quantizers and name in graph.producers and name not in inputs:
+            index = graph.producers[name]
+            node = graph.nodes[index]
+            if not self._goes(node, _AT_OUTPUTS) or node.input[0] not in graph.producers:
+                break
+            name = self._remove(index, node.input[0])
+            # In a QDQ model, the Quantize after a node that goes is a part of that node.
+            maker = graph.producers[name]
+            if _kind(graph.nodes[maker]) == "Quantize" and name not in inputs:
+                inner = graph.nodes[maker].input[0]
+                source = graph.producers.get(inner)
+                if source is not None and self._goes(graph.nodes[source], ("Softmax", *_MOVES)):
+                    self.removed.add(maker)
+                    self.quantizers.pop(name, None)
+                    name = inner
+        return name
+
+    def _goes(self, node: NodeProto, allowed: tuple[str, ...]) -> bool:
+        return _kind(node) in self._kinds and _kind(node) in allowed
+
+    def _remove(self, index: int, inner: str) -> str:
+        node = self._graph.nodes[index]
+        self.removed.add(index)
+        if _kind(node) in ("Quantize", "Dequantize"):
+            self.quantizers[inner] = node
+        return inner
+
+
+def _kind(node: NodeProto) -> str:
+    return str(node.op_type).removesuffix("Linear")
+
+
+def _keep_scales(graph: Graph, model: ModelProto, quantizers: dict[str, NodeProto]) -> None:
+    from tdq.graphs.graph import attributes_of
+
+    notes = {
+        note.tensor_name: {pair.key: pair.value for pair in note.quant_parameter_tensor_names}
+        for note in graph.model.graph.quantization_annotation
+    }
+    for name, node in quantizers.items():
+        facts = dict(zip(("scale", "zero_point"), node.input[1:], strict=False)) | attributes_of(node)
+        notes[name] = {key: str(facts[fact]) for fact, key in ANNOTATIONS.items() if fact in facts}
+    kept = model.graph
+    made = {*(value.name for value in (*kept.input, *kept.initializer))}
+    made.update(name for node in kept.node for name in node.output)
+    for name, pairs in notes.items():
+        if name not in made:
+            continue
+        note = kept.quantization_annotation.add(tensor_name=name)
+        for key, value in pairs.items():
+            note.quant_parameter_tensor_names.add(key=key, value=value)
+            if key.endswith("_TENSOR") and value and value not in made:
+                _copy_constant(graph, model, value, name)
+                made.add(value)
+
+
+def _copy_constant(graph: Graph, model: ModelProto, name: str, user: str) -> None:
+    maker = graph.nodes[graph.producers[name]] if name in graph.producers else None
+    if name in graph.weights:
+        value = graph.weights[name]
+    elif maker and maker.op_type == "Constant" and maker.attribute[0].name == "value":
+        value = maker.attribute[0].t
+    else:
+        raise ValueError(f"the scales of {user} are computed as the model runs, so none can be kept")
+    model.graph.initializer.add().CopyFrom(value)
+    model.graph.initializer[-1].name = name

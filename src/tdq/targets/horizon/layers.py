@@ -1,0 +1,83 @@
+"""Layer files, which `model_info` does not describe, read by the tensors of a golden dump."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tdq.arrays.convert import Array
+from tdq.arrays.layout import Layout, usual_axes
+from tdq.store.entry import Entry
+from tdq.store.tensor import Integers
+from tdq.targets.horizon.names import BoardFile
+from tdq.targets.horizon.ports import Scales
+from tdq.targets.horizon.rules import HorizonJ5
+from tdq.targets.raw import Storage, read_tensor
+
+_INTEGERS = tuple(map(np.dtype, (np.int8, np.int16, np.int32)))
+_FLOAT32 = np.dtype(np.float32)
+# Where these nodes have their integers. Their second input is the scale.
+_INTEGER_SIDES = {"dequantize": ("input", 0), "quantize": ("output", 0)}
+
+
+class Unclear(Exception):
+    """Nothing says what a file holds."""
+
+
+def read_layer(file: BoardFile, golden: Entry, scale: Array | None) -> Array | Integers:
+    storages = _storages(file, golden)
+    if not file.is_text and golden.dtype.kind not in "iu" and golden.quantized is None:
+        size = file.path.stat().st_size
+        dtypes = list(dict.fromkeys(s.dtype for s in storages if s.size(golden.shape, False) == size))
+        if len(dtypes) > 1 and dtypes[0].kind != "f":
+            raise Unclear("its size fits integers of several widths, and the golden has no integers")
+    array = read_tensor(file.path, golden.shape, storages)
+    if scale is not None and scale.size == 1:
+        return Scales(scale[0], 0, None).applied(array)
+    channels = (golden.layout.axes if golden.layout else usual_axes(array.ndim)).find("C")
+    if scale is not None and channels >= 0 and array.shape[channels] == scale.size:
+        return Scales(scale, 0, channels).applied(array)
+    if array.dtype == golden.dtype and (meaning := golden.quantized) and array.dtype.kind in "iu":
+        axis = meaning.scheme.axis
+        return Integers(array, meaning.scale, meaning.zero_point, None if axis == "output" else axis)
+    return array
+
+
+def _storages(file: BoardFile, golden: Entry) -> list[Storage]:
+    """The BPU's tensors are integers. Elsewhere floats come first, as int32 has their size."""
+    order = golden.layout.unpadded() if golden.layout else Layout(usual_axes(len(golden.shape)))
+    layouts = [order]
+    if golden.shape:
+        layouts[:0] = (HorizonJ5().aligned(order, golden.shape, first) for first in (False, True))
+    if golden.dtype.kind in "biu":
+        return [Storage(golden.dtype, layout) for layout in layouts]
+    meaning = golden.quantized
+    dtypes = (meaning.dtype, _INTEGERS[-1]) if meaning else _INTEGERS
+    integers = [Storage(dtype, layout) for dtype in dtypes for layout in layouts]
+    floats = [Storage(_FLOAT32, order)]
+    if file.is_text:  # `read_tensor` tells floats by their decimals
+        return integers + floats
+    op = file.op.lower()
+    if op == "bpu" or _INTEGER_SIDES.get(op) == (file.role, file.index):
+        return integers
+    return floats + integers
+
+
+def scale_files(files: Iterable[BoardFile]) -> dict[str, BoardFile]:
+    """The file with a tensor's exact scales, by the name that the tensor has in files."""
+    places = {(file.layer, file.role, file.index): file for file in files if not file.is_text}
+    scales = {}
+    for (layer, *side), file in places.items():
+        has_zero_point = (layer, "input", 2) in places
+        is_integers = _INTEGER_SIDES.get(file.op.lower()) == tuple(side)
+        if is_integers and not has_zero_point and (scale := places.get((layer, "input", 1))):
+            scales[file.tensor] = scale
+    return scales
+
+
+def read_scale(file: BoardFile) -> Array:
+    scale = np.fromfile(file.path, np.float32)
+    if file.path.stat().st_size != scale.nbytes or not (np.isfinite(scale) & (scale > 0)).all():
+        raise ValueError(f"{file.path} is not the float32 scales that its name says")
+    return scale

@@ -1,0 +1,102 @@
+"""A board's raw or text file as a tensor, once its size fits a description."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdq import _core
+from tdq.arrays.convert import Array, bytes_of
+from tdq.arrays.layout import Layout, unpack
+from tdq.store.text import read_text
+from tdq.targets.horizon.rules import ROW_BYTES
+
+_MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256)
+_FLOAT32 = np.dtype(np.float32)
+
+
+class Storage(NamedTuple):
+    """One way in which a file may hold a tensor."""
+
+    dtype: np.dtype[Any]
+    layout: Layout
+
+    def size(self, shape: tuple[int, ...], is_text: bool) -> int:
+        return self.layout.nbytes(shape, self.dtype) // (self.dtype.itemsize if is_text else 1)
+
+
+def read_tensor(path: Path, shape: tuple[int, ...], storages: Sequence[Storage]) -> Array:
+    """With the first of `storages` that fits. Text with decimals is read as floats whatever
+    they say, since a board may have dequantized it."""
+    if path.suffix.lower() != ".txt":
+        contents = _core.map_file(path, True)
+        return _unpacked(contents, shape, _fitting(path, contents.size, shape, storages, False))
+    if _has_decimals(path):
+        floats = [storage for storage in storages if storage.dtype.kind == "f"]
+        storages = floats or [Storage(_FLOAT32, storages[0].layout.unpadded())]
+    is_real = storages[0].dtype.kind == "f"
+    values = read_text(path, storages[0].dtype if is_real else np.int64)
+    storage = _fitting(path, values.size, shape, storages, True)
+    stored = values.astype(storage.dtype, copy=False)
+    if not is_real and (lost := values[stored != values]).size:
+        raise ValueError(f"{path} holds {lost[0]}, which is no {storage.dtype}")
+    return _unpacked(bytes_of(stored), shape, storage)
+
+
+def _has_decimals(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"." in file.read(4096)
+
+
+def _unpacked(contents: Array, shape: tuple[int, ...], storage: Storage) -> Array:
+    dtype, layout = storage
+    order = layout.unpadded().order if layout.strides else layout.order
+    if contents.size == math.prod(shape) * dtype.itemsize and order == layout.axes:
+        return contents.view(dtype).reshape(shape)
+    return unpack(contents, layout, shape, dtype)
+
+
+def _fitting(
+    path: Path, found: int, shape: tuple[int, ...], storages: Sequence[Storage], is_text: bool
+) -> Storage:
+    for storage in storages:
+        if storage.size(shape, is_text) == found:
+            return storage
+    first = storages[0]
+    needed, dense = first.size(shape, is_text), math.prod(shape)
+    dense *= 1 if is_text else first.dtype.itemsize
+    sizes = f"{needed}" if needed == dense else f"{needed}, or {dense} without padding"
+    hints = (
+        f" {found} fits {what}."
+        for what, storage in _guesses(first, is_text)
+        if storage.size(shape, is_text) == found
+    )
+    raise ValueError(
+        f"{path} holds {found} {'values' if is_text else 'bytes'}, but {first.dtype} {shape} needs "
+        f"{sizes}.{next(hints, ' It may be cut short.' if found < dense else '')}"
+    )
+
+
+def _guesses(described: Storage, is_text: bool) -> Iterator[tuple[str, Storage]]:
+    """The likeliest first."""
+    dtype, order = described.dtype, described.layout.unpadded()
+    inner_first = (order.order or "")[::-1]
+
+    def padded(axes: str) -> Iterator[tuple[str, Storage]]:
+        for axis, multiple in itertools.product(axes, _MULTIPLES):
+            layout = dataclasses.replace(order, align={axis: multiple})
+            yield f"{axis} padded to a multiple of {multiple}", Storage(dtype, layout)
+
+    yield "it without padding", Storage(dtype, order)
+    yield from padded(inner_first[:1])
+    if inner_first:
+        yield "a J5's rows", Storage(dtype, dataclasses.replace(order, row_bytes=ROW_BYTES))
+    for size in () if is_text else {1, 2, 4} - {dtype.itemsize}:
+        yield f"values of {8 * size} bits without padding", Storage(np.dtype(f"i{size}"), order)
+    yield from padded(inner_first[1:])
