@@ -13,6 +13,8 @@ from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.errors import listed
 from tdq.progress import progress
+from tdq.store.calibration import Calibration
+from tdq.store.layer import Arithmetics
 from tdq.store.options import Keep, Layouts, Patterns, Policy, Schemes
 from tdq.store.reader import Dump
 from tdq.store.tensor import Discard
@@ -32,6 +34,8 @@ class Options(TypedDict, total=False):
     bits: int | None
     weights: Schemes
     activations: Schemes
+    calibration: Calibration | str | os.PathLike[str] | None
+    arithmetic: Arithmetics | None
     layout: Layouts
     weight_layout: Layouts
     target: str | None
@@ -105,7 +109,7 @@ def set_up(model: Any, options: Options) -> tuple[Source, Policy, bool]:
         rest.pop("trust", False),
         rest.pop("overwrite", False),
     )
-    source = open_source(model, depth, key, trust)
+    source = open_source(model, depth, key, trust, rest.pop("arithmetic", None))
     target = target_named(
         rest.pop("target", None),
         rest.pop("dump_intermediate", None),

@@ -76,7 +76,9 @@ class ImageReader:
 
     def __call__(self, path: Path) -> Array:
         floats = prepared(path, self._recipe).floats
-        return floats.astype(np.uint8 if self._takes_pixels else float_dtype(self._model), copy=False)
+        return floats.astype(
+            np.uint8 if self._takes_pixels else float_dtype(self._model), copy=False
+        )
 
 
 def _implied_by(spec: InputSpec, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ def import_board(
     source: Annotated[Path, Argument(metavar="FOLDER", help="The board's files, or one of them.")],
     out: Annotated[Path, Option("--out", "-o", help="The dump's folder.")],
     model_info: Annotated[
-        Path | None, Option(metavar="FILE", help="What Horizon's hrt_model_exec model_info printed.")
+        Path | None,
+        Option(metavar="FILE", help="What Horizon's hrt_model_exec model_info printed."),
     ] = None,
     model_name: Annotated[str | None, Option(help="Which of the models in that file.")] = None,
     config: Annotated[
@@ -77,5 +78,7 @@ def _by_name(flag: str, texts: list[str] | None, parse: Callable[[str], Any]) ->
         try:
             values[name] = parse(value)
         except ValueError:
-            raise ValueError(f"{flag} cannot be {value!r}: tdq import --help has its form") from None
+            raise ValueError(
+                f"{flag} cannot be {value!r}: tdq import --help has its form"
+            ) from None
     return values.get("", values or None)

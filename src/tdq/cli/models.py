@@ -15,7 +15,15 @@ from typing import Any, cast
 import numpy as np
 
 import tdq
-from tdq.api.samples import ImageReader, Samples, fitted, float_dtype, input_spec, is_image, refuse_image_options
+from tdq.api.samples import (
+    ImageReader,
+    Samples,
+    fitted,
+    float_dtype,
+    input_spec,
+    is_image,
+    refuse_image_options,
+)
 from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz

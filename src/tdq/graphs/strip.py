@@ -65,15 +65,21 @@ def strip_onnx(
     outputs = list(dict.fromkeys(ends.before_output(name, inputs) for name in graph.outputs))
     removed = tuple(_kind(graph.nodes[index]) for index in sorted(ends.removed))
     if absent := sorted(kinds.difference(removed)):
-        last = dict.fromkeys(_kind(graph.nodes[graph.producers[n]]) for n in outputs if n in graph.producers)
+        last = dict.fromkeys(
+            _kind(graph.nodes[graph.producers[n]]) for n in outputs if n in graph.producers
+        )
         cause = f"{model} has no {listed(absent)} to remove: it ends in {listed(last)}"
         if not removed:
             raise ValueError(cause)
         warnings.warn(cause, stacklevel=2)
     types = graph.infer_types()
     if unknown := [name for name in (*inputs, *outputs) if name not in types]:
-        raise ValueError(f"{model} does not tell the type of {listed(unknown)}, so it cannot end there")
-    sides = ([helper.make_value_info(name, types[name]) for name in side] for side in (inputs, outputs))
+        raise ValueError(
+            f"{model} does not tell the type of {listed(unknown)}, so it cannot end there"
+        )
+    sides = (
+        [helper.make_value_info(name, types[name]) for name in side] for side in (inputs, outputs)
+    )
     stripped = graph.part(graph.needed_for(outputs, inputs), *sides)
     stripped.metadata_props.extend(graph.model.metadata_props)
     _keep_scales(graph, stripped, ends.quantizers)
@@ -146,7 +152,9 @@ def _keep_scales(graph: Graph, model: ModelProto, quantizers: dict[str, NodeProt
         for note in graph.model.graph.quantization_annotation
     }
     for name, node in quantizers.items():
-        facts = dict(zip(("scale", "zero_point"), node.input[1:], strict=False)) | attributes_of(node)
+        facts = dict(zip(("scale", "zero_point"), node.input[1:], strict=False)) | attributes_of(
+            node
+        )
         notes[name] = {key: str(facts[fact]) for fact, key in ANNOTATIONS.items() if fact in facts}
     kept = model.graph
     made = {*(value.name for value in (*kept.input, *kept.initializer))}
@@ -169,6 +177,8 @@ def _copy_constant(graph: Graph, model: ModelProto, name: str, user: str) -> Non
     elif maker and maker.op_type == "Constant" and maker.attribute[0].name == "value":
         value = maker.attribute[0].t
     else:
-        raise ValueError(f"the scales of {user} are computed as the model runs, so none can be kept")
+        raise ValueError(
+            f"the scales of {user} are computed as the model runs, so none can be kept"
+        )
     model.graph.initializer.add().CopyFrom(value)
     model.graph.initializer[-1].name = name

@@ -10,6 +10,7 @@ from typing import overload
 
 from tdq.errors import DumpError, close_names, listed
 from tdq.store import manifest
+from tdq.store.batch import identity_of
 from tdq.store.entry import Entry, open_file
 from tdq.store.manifest import Kind, Manifest, Record
 from tdq.store.ownership import sample_folder, sample_folders
@@ -21,6 +22,7 @@ class Entries(Mapping[str, Entry]):
 
     def __init__(self, root: Path, records: list[Record]) -> None:
         self._root = root
+        self.records = records
         self._records = {record.name: record for record in records}
 
     def __getitem__(self, name: str) -> Entry:
@@ -57,7 +59,17 @@ class Dump:
 
     @cached_property
     def weights(self) -> Entries:
-        return Entries(self.path, self.manifest.weights) if self._weights is None else self._weights
+        if self._weights is not None:
+            return self._weights
+        sample, root = self.manifest.sample, self.path.resolve().parent.parent
+        if sample is not None and (root / manifest.FILE_NAME).exists():
+            batch = load(root)
+            if (
+                batch.manifest.batch
+                and identity_of(batch.manifest.batch.fingerprint) == sample.batch
+            ):
+                return batch.weights
+        return Entries(self.path, self.manifest.weights)
 
     @cached_property
     def activations(self) -> Entries:

@@ -26,7 +26,7 @@ from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Samp
 from tdq.store.options import Policy
 from tdq.store.ownership import check_replaceable
 from tdq.store.staging import new_folder
-from tdq.store.tensor import Integers, Tensor
+from tdq.store.tensor import Integers, Tensor, array_of
 
 _HELD = "held"  # the folder for files whose names are not known yet
 
@@ -132,21 +132,23 @@ class Writer:
     def _encode(self, tensor: Tensor, number: int | None) -> _Stored:
         values = tensor.read()
         born = values if isinstance(values, Integers) else None
-        array = values.array if isinstance(values, Integers) else values
+        array = array_of(values)
         if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
             array = array.astype(np.uint8 if array.dtype.name[0] == "u" else np.int8)
         dtype_name, is_real = _describe(array.dtype)
         form = self._policy.form_for(tensor, array)
         scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
+        static = None if scheme is None else self._policy.range_for(tensor)
         digest = None
         if array.nbytes <= scan.PIECE_BYTES:
             array = contiguous(array)
             digest = scan.hash_of(array)
-        key = (digest, dtype_name, array.shape, id(scheme), form)  # the policy keeps schemes alive
+        # The policy keeps its schemes alive, so their addresses tell them apart.
+        key = (digest, dtype_name, array.shape, id(scheme), form, static)
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
             stem = f"{_HELD}/{self._count}" if number is None else self._stem_of(tensor, number)
-            encoder = Encoder(self._files, self._policy.keep, stem, array, form)
+            encoder = Encoder(self._files, self._policy.keep, stem, array, form, static)
             encoded = encoder.encode(born or scheme, digest, not tensor.is_weight)
             if digest is not None and born is None:
                 self._encoded[key] = encoded
@@ -180,6 +182,7 @@ class Writer:
                 encoded.quantization,
                 tensor.is_final,
                 tensor.module,
+                tensor.layer,
             )
             self.counts[group] += 1
             self._ledger.add(record, group)

@@ -70,7 +70,9 @@ def prepared(source: Path | Array, recipe: Recipe) -> Prepared:
     if isinstance(source, Path) and source.suffix.lower() in (*FRAME_SUFFIXES, ".bin"):
         return _Picture(_read_frame(source, recipe), recipe)
     if unused := recipe.given.keys() & _OF_FRAMES:
-        raise ValueError(f"{min(unused)}= describes an NV12 file, which ends in .nv12, .yuv or .bin")
+        raise ValueError(
+            f"{min(unused)}= describes an NV12 file, which ends in .nv12, .yuv or .bin"
+        )
     if isinstance(source, Path) and source.suffix.lower() != ".npy":
         return _Picture(images.decoded(source), recipe)
     array = read_npy(source) if isinstance(source, Path) else source

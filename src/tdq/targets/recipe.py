@@ -159,7 +159,9 @@ def _apply_config(given: dict[str, Any]) -> None:
     if chosen.format == "GRAY" and str(given.get("format")).lower() == "gray_pc":
         said["format"] = "gray_pc"
     if chosen.is_image:
-        color = said["color"] = "gray" if chosen.format == "GRAY" else chosen.training_format[:3].lower()
+        color = said["color"] = (
+            "gray" if chosen.format == "GRAY" else chosen.training_format[:3].lower()
+        )
         order = {"gray": [0], "rgb": [0, 1, 2], "bgr": [2, 1, 0]}[color]
         for name, numbers in (("mean", chosen.mean), ("std", chosen.std)):
             if numbers is not None:

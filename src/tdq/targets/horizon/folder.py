@@ -113,7 +113,9 @@ class HorizonFolder:
     def _give(self, name: str, files: list[BoardFile], sink: Sink) -> None:
         file = files[0]
         if rivals := [other.path.name for other in files[1:] if _place(other) == _place(file)]:
-            raise ValueError(f"{file.path} and {listed(rivals)} are the same tensor: keep one run's")
+            raise ValueError(
+                f"{file.path} and {listed(rivals)} are the same tensor: keep one run's"
+            )
         scale_file = next(filter(None, (self._scales.get(each.tensor) for each in files)), None)
         scale = scale_file and layers.read_scale(scale_file)
         if port := self._ports.get(name):

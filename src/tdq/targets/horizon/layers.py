@@ -29,9 +29,13 @@ def read_layer(file: BoardFile, golden: Entry, scale: Array | None) -> Array | I
     storages = _storages(file, golden)
     if not file.is_text and golden.dtype.kind not in "iu" and golden.quantized is None:
         size = file.path.stat().st_size
-        dtypes = list(dict.fromkeys(s.dtype for s in storages if s.size(golden.shape, False) == size))
+        dtypes = list(
+            dict.fromkeys(s.dtype for s in storages if s.size(golden.shape, False) == size)
+        )
         if len(dtypes) > 1 and dtypes[0].kind != "f":
-            raise Unclear("its size fits integers of several widths, and the golden has no integers")
+            raise Unclear(
+                "its size fits integers of several widths, and the golden has no integers"
+            )
     array = read_tensor(file.path, golden.shape, storages)
     if scale is not None and scale.size == 1:
         return Scales(scale[0], 0, None).applied(array)
@@ -40,7 +44,9 @@ def read_layer(file: BoardFile, golden: Entry, scale: Array | None) -> Array | I
         return Scales(scale, 0, channels).applied(array)
     if array.dtype == golden.dtype and (meaning := golden.quantized) and array.dtype.kind in "iu":
         axis = meaning.scheme.axis
-        return Integers(array, meaning.scale, meaning.zero_point, None if axis == "output" else axis)
+        return Integers(
+            array, meaning.scale, meaning.zero_point, None if axis == "output" else axis
+        )
     return array
 
 

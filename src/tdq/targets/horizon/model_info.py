@@ -69,7 +69,9 @@ def _models(lines: list[str]) -> dict[str, _Blocks]:
 
 def _chosen(models: dict[str, _Blocks], name: str | None) -> _Blocks:
     if not models:
-        raise ValueError("it has no input[0] or output[0]: save what hrt_model_exec model_info prints")
+        raise ValueError(
+            "it has no input[0] or output[0]: save what hrt_model_exec model_info prints"
+        )
     if name is None and len(models) == 1:
         return next(iter(models.values()))
     if name is None or name not in models:
@@ -128,7 +130,9 @@ def _scales(
 ) -> Scales | None:
     if "quantitype" not in fields:
         raise ValueError("there is no quanti type: the file may be cut short")
-    kind = one_of("the quanti type", _constant(fields["quantitype"], "TYPE_"), ("NONE", "SCALE", "SHIFT"))
+    kind = one_of(
+        "the quanti type", _constant(fields["quantitype"], "TYPE_"), ("NONE", "SCALE", "SHIFT")
+    )
     if kind == "NONE":
         return None
     scale: Any
@@ -146,7 +150,9 @@ def _scales(
         return Scales(scale[0], zero_point[0], None)
     axis = _axis(_numbers(fields, "quantizeAxis", int), scale.size, shape, axes)
     if scale.size not in (shape[axis], (padded or shape)[axis]):
-        raise ValueError(f"there are {scale.size} scales, but axis {axis} of {shape} has {shape[axis]}")
+        raise ValueError(
+            f"there are {scale.size} scales, but axis {axis} of {shape} has {shape[axis]}"
+        )
     return Scales(scale[: shape[axis]], np.array(zero_point, np.int32)[: shape[axis]], axis)
 
 

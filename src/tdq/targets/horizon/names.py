@@ -45,7 +45,9 @@ def parsed(path: Path) -> BoardFile | None:
     if match := _PORT.fullmatch(stem):
         return BoardFile(path, match[1].lower(), int(match[2]), match[3] or "")
     if match := _LAYER.fullmatch(stem):
-        return BoardFile(path, match[4].lower(), int(match[5]), match[6], int(match[1]), match[2], match[3])
+        return BoardFile(
+            path, match[4].lower(), int(match[5]), match[6], int(match[1]), match[2], match[3]
+        )
     return None
 
 

@@ -38,7 +38,9 @@ class SigmaStarOutputs:
         self._stated = config.outputs if config else {}
         self._golden = golden
         self._align = align
-        named = [name for values in given.values() if isinstance(values, Mapping) for name in values]
+        named = [
+            name for values in given.values() if isinstance(values, Mapping) for name in values
+        ]
         finals = [r.name for r in golden.manifest.activations if r.final] if golden else []
         self._names = list(dict.fromkeys([*(self._stated or finals), *named])) or [
             path.stem for path in paths
@@ -87,7 +89,9 @@ class SigmaStarOutputs:
         if self._align:
             layouts = [dataclasses.replace(order, align=self._align)]
         else:
-            padded = [] if scale is None or not shape else [SigmaStar().aligned(order, shape, False)]
+            padded = (
+                [] if scale is None or not shape else [SigmaStar().aligned(order, shape, False)]
+            )
             layouts = [*padded, order]
         dtype = np.dtype(np.float32 if scale is None else np.int16)
         array = read_tensor(path, shape, [Storage(dtype, layout) for layout in layouts])

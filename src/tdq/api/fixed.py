@@ -1,0 +1,91 @@
+"""Makes a QDQ model, and inputs that put one to the test."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tdq.api.sources import open_source
+from tdq.arrays.value import whole
+from tdq.capture.source import Depth
+from tdq.extras import require
+from tdq.graphs.saving import new_model_file, save_model
+from tdq.progress import progress
+from tdq.store.calibration import Calibration, as_calibration
+from tdq.store.layer import Arithmetics
+
+if TYPE_CHECKING:
+    from tdq.fixed.parameters import Raised
+    from tdq.fixed.stress import Stress
+
+
+@dataclass(frozen=True)
+class FixedModel:
+    """By layer: the channels whose weight scales were `raised`, and why it was `left_in_float`."""
+
+    path: Path
+    raised: dict[str, Raised]
+    left_in_float: dict[str, str]
+
+
+def to_qdq(
+    model: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    calibration: Calibration | str | os.PathLike[str],
+    *,
+    bits: int | Mapping[str, int | None] = 8,
+    symmetric: bool | None = None,
+    stage: str | None = None,
+    overwrite: bool = False,
+) -> FixedModel:
+    """Write an ONNX model as a QDQ model, with BatchNorms folded and int8 weights by channel.
+
+    `bits` is that of activations, 8 or 16, or a dict by op type, node or output pattern, where None
+    leaves a layer in float. `symmetric` is by default as in the calibration. `stage` names this
+    model in a calibration of several.
+    """
+    if not isinstance(model, (str, os.PathLike)) or Path(model).suffix.lower() != ".onnx":
+        raise ValueError(
+            "a QDQ model is made from an .onnx file, whose tensors have names of their own: "
+            "convert the model to ONNX, and calibrate that file"
+        )
+    for module in ("onnx", "onnxruntime", "onnxscript"):
+        require(module, "onnx")
+    from tdq.fixed.model import build_qdq
+    from tdq.graphs.graph import Graph
+
+    ranges = as_calibration(calibration)
+    if symmetric is None:
+        symmetric = bool(ranges.settings.get("symmetric"))
+    with new_model_file(out, overwrite) as path:
+        prefix = "" if stage is None else f"{stage}/"
+        built = build_qdq(Graph.load(Path(model)), ranges, prefix, bits, symmetric)
+        save_model(built.model, path, path.parent)
+    return FixedModel(Path(out), built.raised, built.left_in_float)
+
+
+def stress_inputs(
+    model: Any,
+    like: Any = None,
+    *,
+    arithmetic: Arithmetics = "double_round",
+    count: int = 8,
+    seed: int = 0,
+) -> Stress:
+    """Up to `count` inputs on which the layers of a QDQ model meet ties and saturate.
+
+    `like` is an example of the inputs, for shapes that the model leaves open, and for inputs that
+    are not quantized, such as token ids.
+    """
+    count, seed = whole("count", count, 1), whole("seed", seed, 0)
+    source = open_source(model, Depth(), arithmetic=arithmetic)
+    from tdq.fixed.source import IntegerSource
+    from tdq.fixed.stress import search
+
+    if not isinstance(source, IntegerSource):
+        raise ValueError("stress inputs are for one model at a time: give one of the stages")
+    with progress("tries") as step:
+        return search(source, like, count, seed, step)
