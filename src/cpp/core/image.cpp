@@ -38,6 +38,56 @@ void each_row(const Nv12Format& format, Executor& executor, const Convert& conve
       .run(ceil_div(format.height, band), convert_band, Direction::forwards);
 }
 
+Status to_nv12(const View& image, bool is_bgr, const Nv12Format& to, Buffer out,
+               Executor& executor) {
+  TDQ_TRY(check_view(image));
+  TDQ_TRY(to.check());
+  if (image.dtype != DType::uint8 && image.dtype != DType::int8) {
+    return Status::error(Code::bad_dtype, "the image is %s, but must be uint8 or int8",
+                         name_of(image.dtype));
+  }
+  const Shape& shape = image.shape;
+  if (shape.rank() != 3 || shape[0] != to.height || shape[1] != to.width || shape[2] != 3) {
+    return Status::error(Code::bad_argument, "the image's shape is %s, but must be %s",
+                         ShapeText(shape).text, ShapeText({to.height, to.width, 3}).text);
+  }
+  const Index pitch = to.pitch();
+  TDQ_TRY(check_output(out, to.frame_bytes(), DType::uint8, {to.frame_bytes() / pitch, pitch},
+                       span_of(image)));
+  auto* const frame = static_cast<Byte*>(out.data);
+  const Byte flip = image.dtype == DType::int8 ? kTopBit : 0;
+  std::fill(frame + to.height * pitch, frame + to.luma_bytes(), Byte{0});
+  each_row(to, executor, [&](Index row) {
+    constexpr Index kChunk = 2048;
+    constexpr Byte kNoFill[16] = {};
+    alignas(64) Byte planes[3][kChunk];
+    Byte* const luma = frame + row * pitch;
+    Byte* const chroma = frame + to.luma_bytes() + row / 2 * pitch;
+    for (Index at = 0; at < to.width; at += kChunk) {
+      const Index count = std::min(kChunk, to.width - at);
+      kernels().move(
+          {static_cast<const Byte*>(image.data) + row * image.strides[0] + at * image.strides[1],
+           image.strides[2],
+           image.strides[1],
+           planes[0],
+           kChunk,
+           1,
+           {3, count},
+           1,
+           0,
+           kNoFill});
+      if (is_bgr) kernels().weigh_colors(planes[0], planes[1], planes[2], count);
+      kernels().flip_bytes(planes[0], count, flip, luma + at);
+      if (row % 2 == 0)
+        kernels().reduce_chroma(planes[to.nv21 ? 2 : 1], planes[to.nv21 ? 1 : 2], count, flip,
+                                chroma + at);
+    }
+    std::fill(luma + to.width, luma + pitch, Byte{0});
+    std::fill(chroma + to.width, chroma + pitch, Byte{0});
+  });
+  return {};
+}
+
 }  // namespace
 
 Status Nv12Format::check() const {
@@ -105,51 +155,15 @@ Status nv12_to_yuv444(ConstBuffer frame, const Nv12Format& from, Yuv444Format to
 }
 
 Status yuv444_to_nv12(const View& image, const Nv12Format& to, Buffer out, Executor& executor) {
-  TDQ_TRY(check_view(image));
-  TDQ_TRY(to.check());
-  if (image.dtype != DType::uint8 && image.dtype != DType::int8) {
-    return Status::error(Code::bad_dtype, "the image is %s, but must be uint8 or int8",
-                         name_of(image.dtype));
+  return to_nv12(image, false, to, out, executor);
+}
+
+Status bgr_to_full_range_nv12(const View& image, const Nv12Format& to, Buffer out,
+                              Executor& executor) {
+  if (image.dtype != DType::uint8) {
+    return Status::error(Code::bad_dtype, "a BGR image must be uint8");
   }
-  const Shape& shape = image.shape;
-  if (shape.rank() != 3 || shape[0] != to.height || shape[1] != to.width || shape[2] != 3) {
-    return Status::error(Code::bad_argument, "the image's shape is %s, but must be %s",
-                         ShapeText(shape).text, ShapeText({to.height, to.width, 3}).text);
-  }
-  const Index pitch = to.pitch();
-  TDQ_TRY(check_output(out, to.frame_bytes(), DType::uint8, {to.frame_bytes() / pitch, pitch},
-                       span_of(image)));
-  auto* const frame = static_cast<Byte*>(out.data);
-  const Byte flip = image.dtype == DType::int8 ? kTopBit : 0;
-  std::fill(frame + to.height * pitch, frame + to.luma_bytes(), Byte{0});
-  each_row(to, executor, [&](Index row) {
-    constexpr Index kChunk = 2048;
-    constexpr Byte kNoFill[16] = {};
-    alignas(64) Byte planes[3][kChunk];
-    Byte* const luma = frame + row * pitch;
-    Byte* const chroma = frame + to.luma_bytes() + row / 2 * pitch;
-    for (Index at = 0; at < to.width; at += kChunk) {
-      const Index count = std::min(kChunk, to.width - at);
-      kernels().move(
-          {static_cast<const Byte*>(image.data) + row * image.strides[0] + at * image.strides[1],
-           image.strides[2],
-           image.strides[1],
-           planes[0],
-           kChunk,
-           1,
-           {3, count},
-           1,
-           0,
-           kNoFill});
-      kernels().flip_bytes(planes[0], count, flip, luma + at);
-      if (row % 2 == 0)
-        kernels().reduce_chroma(planes[to.nv21 ? 2 : 1], planes[to.nv21 ? 1 : 2], count, flip,
-                                chroma + at);
-    }
-    std::fill(luma + to.width, luma + pitch, Byte{0});
-    std::fill(chroma + to.width, chroma + pitch, Byte{0});
-  });
-  return {};
+  return to_nv12(image, true, to, out, executor);
 }
 
 }  // namespace tdq

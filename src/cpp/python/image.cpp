@@ -1,6 +1,19 @@
 #include "python/convert.hpp"
 
 namespace tdq::python {
+namespace {
+
+template <auto kConvert>
+py::array to_nv12(const py::array& array, const Nv12Format& to, const py::object& out) {
+  const View image = view_of(array);
+  py::array result = result_array(out, numpy_dtype(DType::uint8),
+                                  Shape{to.frame_bytes() / to.pitch(), to.pitch()});
+  const Buffer bytes = writable_bytes_of(result);
+  run([&] { return kConvert(image, to, bytes, default_executor()); });
+  return result;
+}
+
+}  // namespace
 
 void bind_image(py::module_& module) {
   py::class_<Nv12Format>(module, "Nv12Format")
@@ -28,15 +41,8 @@ void bind_image(py::module_& module) {
     return result;
   });
 
-  module.def("yuv444_to_nv12",
-             [](const py::array& array, const Nv12Format& to, const py::object& out) {
-               const View image = view_of(array);
-               py::array result = result_array(out, numpy_dtype(DType::uint8),
-                                               Shape{to.frame_bytes() / to.pitch(), to.pitch()});
-               const Buffer bytes = writable_bytes_of(result);
-               run([&] { return yuv444_to_nv12(image, to, bytes); });
-               return result;
-             });
+  module.def("yuv444_to_nv12", to_nv12<yuv444_to_nv12>);
+  module.def("bgr_to_full_range_nv12", to_nv12<bgr_to_full_range_nv12>);
 }
 
 }  // namespace tdq::python

@@ -65,6 +65,12 @@ def yuv444_to_nv12(
     return _core.yuv444_to_nv12(pixels, target, as_output(out))
 
 
+def bgr_to_full_range_nv12(image: Array) -> Array:
+    """BT.601 at full range, truncated, as Horizon's toolchain computes it."""
+    target = _format(image.shape[1], image.shape[0], None, None, False)
+    return _core.bgr_to_full_range_nv12(image, target, None)
+
+
 def _format(
     width: int, height: int, stride: int | None, rows: int | None, nv21: bool
 ) -> _core.Nv12Format:

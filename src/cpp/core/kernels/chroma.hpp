@@ -46,5 +46,19 @@ void reduce_chroma(const Byte* __restrict first, const Byte* __restrict second, 
   }
 }
 
+// In float64 and in this order, since a sum just below a whole number is truncated.
+void weigh_colors(Byte* __restrict first, Byte* __restrict second, Byte* __restrict third,
+                  Index count) {
+  const auto truncated = [](double value) { return static_cast<Byte>(static_cast<int>(value)); };
+  for (Index i = 0; i < count; ++i) {
+    const double blue = first[i];
+    const double green = second[i];
+    const double red = third[i];
+    first[i] = truncated(0.299 * red + 0.587 * green + 0.114 * blue);
+    second[i] = truncated(-0.169 * red - 0.331 * green + 0.5 * blue + 128);
+    third[i] = truncated(0.5 * red - 0.419 * green - 0.081 * blue + 128);
+  }
+}
+
 }  // namespace
 }  // namespace tdq::detail

@@ -154,6 +154,8 @@ struct Kernels {
   void (*reduce_chroma)(const Byte* first, const Byte* second, Index width, Byte flip,
                         Byte* chroma);
   void (*flip_bytes)(const Byte* source, Index count, Byte flip, Byte* target);
+  // Planes of blue, green and red become those of Y, U and V.
+  void (*weigh_colors)(Byte* first, Byte* second, Byte* third, Index count);
 };
 
 const Kernels& kernels();

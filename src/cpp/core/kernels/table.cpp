@@ -14,9 +14,10 @@ namespace tdq::detail {
 
 extern const Kernels TDQ_KERNELS;
 const Kernels TDQ_KERNELS = {
-    move,       fill,         widen,          summarize,     bound,         derive,
-    quantize,   sanitize,     dequantize,     requantize,    count_bins,    to_double,
-    add_errors, pack_nibbles, unpack_nibbles, expand_chroma, reduce_chroma, flip_bytes,
+    move,          fill,          widen,      summarize,    bound,
+    derive,        quantize,      sanitize,   dequantize,   requantize,
+    count_bins,    to_double,     add_errors, pack_nibbles, unpack_nibbles,
+    expand_chroma, reduce_chroma, flip_bytes, weigh_colors,
 };
 
 }  // namespace tdq::detail

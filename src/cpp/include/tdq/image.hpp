@@ -39,4 +39,9 @@ Status nv12_to_yuv444(ConstBuffer frame, const Nv12Format& from, Yuv444Format to
 Status yuv444_to_nv12(const View& image, const Nv12Format& to, Buffer out,
                       Executor& executor = default_executor());
 
+// The same from BGR, by BT.601 at full range with three decimals, truncated as Horizon's toolchain
+// does.
+Status bgr_to_full_range_nv12(const View& image, const Nv12Format& to, Buffer out,
+                              Executor& executor = default_executor());
+
 }  // namespace tdq
