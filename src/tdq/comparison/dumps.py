@@ -13,7 +13,7 @@ from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.sides import Side
 from tdq.store.entry import Entry
-from tdq.store.manifest import Kind
+from tdq.store.manifest import PIXELS, Kind
 from tdq.store.reader import Dump
 
 
@@ -39,7 +39,16 @@ def match_dumps(
     pairs += [
         pair for pair in found if pair.golden.name not in mapping and pair.actual.name not in mapped
     ]
-    used = {pair.actual.name for pair in pairs}
+    # A board normalizes its images itself, so a float model has nothing to compare them with.
+    pixels = {record.name for record in actual.manifest.activations if record.op == PIXELS}
+    pairs = [
+        pair
+        for pair in pairs
+        if pair.actual.name not in pixels
+        or pair.golden.dtype == pair.actual.dtype
+        or pair.matched_by == "mapping"
+    ]
+    used = {*pixels, *(pair.actual.name for pair in pairs)}
     return pairs, [name for name in (*actual.weights, *actual.activations) if name not in used]
 
 

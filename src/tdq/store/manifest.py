@@ -19,6 +19,7 @@ VERSION = 1
 MAX_BYTES = 1 << 30
 
 Role = Literal["weight", "buffer", "input", "output"]
+PIXELS = "Image"  # the op of a board's input that holds pixels, where the model has floats
 Count = Annotated[int, Meta(ge=0, le=1 << 56)]
 
 _SAFE_PATH = re.compile(r"(weights|activations)/[A-Za-z0-9_][A-Za-z0-9_.~-]{0,254}")
