@@ -17,6 +17,8 @@ from tdq.errors import check_real_file, close_names
 
 # Shape inference reads the values of tensors this small, such as a Reshape's shape.
 _TELLING_ELEMENTS = 1024
+# The keys of ONNX's quantization annotations, and two of tdq's for what those cannot say.
+SCALE, ZERO_POINT, AXIS, BLOCK_SIZE = "SCALE_TENSOR", "ZERO_POINT_TENSOR", "AXIS", "BLOCK_SIZE"
 
 
 class Graph:
@@ -59,6 +61,13 @@ class Graph:
             for name in reads:
                 found[name].append(node)
         return found
+
+    def annotations(self) -> dict[str, dict[str, str]]:
+        """The scales of tensors that no node dequantizes."""
+        return {
+            note.tensor_name: {pair.key: pair.value for pair in note.quant_parameter_tensor_names}
+            for note in self.model.graph.quantization_annotation
+        }
 
     def check_tensors(self, names: Iterable[str]) -> None:
         for name in names:

@@ -21,13 +21,6 @@ if TYPE_CHECKING:
 _MOVES = ("Reshape", "Flatten", "Transpose", "Cast")
 _AT_INPUTS = ("Quantize", *_MOVES)
 _AT_OUTPUTS = ("Dequantize", "Softmax", *_MOVES)
-# The keys of ONNX's quantization annotations, and tdq's for what those cannot say.
-ANNOTATIONS = {
-    "scale": "SCALE_TENSOR",
-    "zero_point": "ZERO_POINT_TENSOR",
-    "axis": "AXIS",
-    "block_size": "BLOCK_SIZE",
-}
 
 
 class Stripped(NamedTuple):
@@ -145,19 +138,16 @@ def _kind(node: NodeProto) -> str:
 
 
 def _keep_scales(graph: Graph, model: ModelProto, quantizers: dict[str, NodeProto]) -> None:
-    from tdq.graphs.graph import attributes_of
+    from tdq.graphs.graph import AXIS, BLOCK_SIZE, SCALE, ZERO_POINT, attributes_of
 
-    notes = {
-        note.tensor_name: {pair.key: pair.value for pair in note.quant_parameter_tensor_names}
-        for note in graph.model.graph.quantization_annotation
-    }
+    notes = graph.annotations()
     for name, node in quantizers.items():
-        facts = dict(zip(("scale", "zero_point"), node.input[1:], strict=False)) | attributes_of(
-            node
-        )
-        notes[name] = {key: str(facts[fact]) for fact, key in ANNOTATIONS.items() if fact in facts}
+        settings = attributes_of(node)
+        notes[name] = dict(zip((SCALE, ZERO_POINT), node.input[1:], strict=False)) | {
+            key: str(settings[key.lower()]) for key in (AXIS, BLOCK_SIZE) if key.lower() in settings
+        }
     kept = model.graph
-    made = {*(value.name for value in (*kept.input, *kept.initializer))}
+    made = {value.name for value in (*kept.input, *kept.initializer)}
     made.update(name for node in kept.node for name in node.output)
     for name, pairs in notes.items():
         if name not in made:
@@ -165,7 +155,7 @@ def _keep_scales(graph: Graph, model: ModelProto, quantizers: dict[str, NodeProt
         note = kept.quantization_annotation.add(tensor_name=name)
         for key, value in pairs.items():
             note.quant_parameter_tensor_names.add(key=key, value=value)
-            if key.endswith("_TENSOR") and value and value not in made:
+            if key in (SCALE, ZERO_POINT) and value and value not in made:
                 _copy_constant(graph, model, value, name)
                 made.add(value)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdq.arrays.convert import Array
-from tdq.graphs.graph import Graph, attributes_of
+from tdq.graphs.graph import AXIS, BLOCK_SIZE, SCALE, ZERO_POINT, Graph, attributes_of
 from tdq.store.tensor import Integers
 
 
@@ -51,6 +51,10 @@ def find_meanings(graph: Graph) -> dict[str, Meaning]:
                 inputs[3], Meaning(inputs[4], inputs[5], 0 if op == "QLinearConv" else -1)
             )
             meanings[node.output[0]] = Meaning(inputs[6], inputs[7])
+    for name, note in graph.annotations().items():
+        if SCALE in note:
+            axis, block = int(note.get(AXIS, 1)), int(note.get(BLOCK_SIZE, 0))
+            meanings[name] = Meaning(note[SCALE], note.get(ZERO_POINT, ""), axis, block or None)
     # ONNX Runtime's quantizer ties the scale of a MatMulInteger's weight to it by name alone.
     for name in graph.weights:
         stem = name.removesuffix("_quantized")
