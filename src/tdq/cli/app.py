@@ -10,7 +10,19 @@ from typing import Annotated
 import typer
 
 import tdq
-from tdq.cli import calibrate, compare, convert, dump, info, quantize, show, verify
+from tdq.cli import (
+    calibrate,
+    compare,
+    convert,
+    dump,
+    import_board,
+    info,
+    layouts,
+    prepare,
+    quantize,
+    show,
+    verify,
+)
 
 app = typer.Typer(
     help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
@@ -29,8 +41,11 @@ for command in (
     compare.compare,
     convert.convert,
     calibrate.calibrate,
+    prepare.prepare,
+    layouts.layouts,
 ):
     app.command()(command)
+app.command("import")(import_board.import_board)
 
 # The library's messages name Python's options.
 _FLAGS = {
@@ -40,6 +55,10 @@ _FLAGS = {
     r"\b(strict|check)=False": r"--no-\1",
     r'\b(nonfinite|keep|axis|bits)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
     r"\b(arithmetic|calibration|key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
+    r"\b(size|resize|interpolation|fill|color|axes|mean|std|config|input|target|format|yuv|frame|"
+    r"scale|zero_point|align|golden|model_info|model_name|dump_intermediate)=(?=[ .,:]|$)": (
+        lambda match: "--" + match[1].replace("_", "-")
+    ),
 }
 
 

@@ -40,6 +40,14 @@ def convert(
             metavar="TENSOR[,TENSOR]", help="End a stage of an ONNX model here. Repeat for more."
         ),
     ] = None,
+    remove: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND[,KIND]",
+            help="Strip these nodes from an ONNX model's ends: Quantize, Dequantize, Softmax, "
+            "Reshape, Flatten, Transpose, Cast.",
+        ),
+    ] = None,
     calibration: Annotated[
         Path | None, Option(metavar="FILE", help="Make a QDQ model of an ONNX model, by this file.")
     ] = None,
@@ -59,11 +67,19 @@ def convert(
     print_graph: Annotated[bool, Option("--print", help="Print the graph.")] = False,
     overwrite: flags.Overwrite = False,
 ) -> None:
-    """Export a torch model or an MXNet checkpoint to ONNX, or split or quantize an ONNX model."""
+    """Export a torch model or an MXNet checkpoint to ONNX, or split, strip or quantize one."""
     from tdq.cli import models
 
     if calibration is None and (bits or symmetric or stage):
         raise ValueError("--bits, --symmetric and --stage need --calibration")
+    if remove and (split or calibration):
+        raise ValueError("--remove is a step of its own: give it after --split or --calibration")
+    if remove:
+        kinds = re.findall(r"[^\s,;]+", ",".join(remove))
+        stripped = tdq.strip_onnx(model, out, kinds, overwrite=overwrite)
+        ends = " -> ".join(map(", ".join, (stripped.inputs, stripped.outputs)))
+        print(f"{out}: {ends}, without {', '.join(stripped.removed)}")
+        return
     if calibration is not None and split:
         raise ValueError("give --split first, and then --calibration for each stage")
     if calibration is not None:

@@ -52,6 +52,8 @@ def strip_onnx(
         one_of("a node to remove", kind.lower().removesuffix("linear"), choices)
         for kind in ([remove] if isinstance(remove, str) else remove)
     }
+    if not kinds:
+        raise ValueError(f"name the kinds of node to remove: {listed(choices)}")
     graph = Graph.load(Path(model))
     ends = _Ends(graph, kinds)
     inputs = [ends.after_input(name) for name in graph.inputs]

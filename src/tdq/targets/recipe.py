@@ -119,7 +119,7 @@ class Recipe:
         if format not in INTEGERS and (unused := self.given.keys() & {"scale", "zero_point"}):
             raise ValueError(f"{min(unused)}= is for the formats s8 and s16, not for {format}")
         if "fill" in self.given and self.resize != "letterbox":
-            raise ValueError('fill= is the border of resize="letterbox"')
+            raise ValueError("fill= is the border of a letterbox, which resize= does not ask for")
         if self.is_nv12 and any(
             axis not in "HW" or (multiple > 1 and multiple % 2)
             for axis, multiple in self.align.items()

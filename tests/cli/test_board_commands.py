@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+import tdq
+from tdq.cli import parsing
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_dump_and_prepare_agree_on_an_image(run):
+    cv2.imwrite("photo.png", np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8))
+    flags = "--size 18x16 --target horizon-j5 --format NV12 --mean 1,2,3 --std 255"
+    assert "768 bytes" in run(f"prepare photo.png {flags} -o in.bin --floats in.npy")
+    run(f"dump {EXAMPLES}/small_cnn.py:build --input photo.png {flags} -o golden")
+    np.testing.assert_array_equal(
+        tdq.load("golden").activations[":input.0"].array, np.load("in.npy")
+    )
+    assert "--overwrite" in run(f"prepare photo.png {flags} -o in.bin", 2)
+    assert "needs --scale" in run("prepare photo.png --format s16 -o x.bin", 2)
+    unused = run(f"dump {EXAMPLES}/small_cnn.py:build --input in.npy --std 2 -o other", 2)
+    assert "--std is for images" in unused
+
+
+def test_import(run):
+    np.int16([2, -4, 6, 9, 9, 9, 9, 9]).tofile("logits.bin")
+    run("import logits.bin --shape 1,3 --scale 0.25 --decimals 2 --line-axis 1 -o dump")
+    assert tdq.load("dump").activations["logits"].path_of("text").read_text() == "0.50 -1.00 1.50\n"
+    assert "different boards" in run("import . --model-info x --scale 1 -o other", 2)
+    assert "--model-info" in run("import . -o other", 2)
+
+
+def test_presets(run):
+    assert len(json.loads(run("layouts --json"))) == len(run("layouts").splitlines()) - 2
+    x = np.arange(2 * 20 * 3 * 4, dtype=np.int16).reshape(2, 20, 3, 4)
+    blocks = np.pad(x, [(0, 0), (0, 12), (0, 0), (0, 0)])
+    matrix = np.pad(x[0].reshape(20, 12), [(0, 12), (0, 4)])
+    filters = np.pad(blocks, [(0, 14), (0, 0), (0, 0), (0, 0)])
+    for text, tensor, wanted in [
+        ("NC1HWC2:32", x, blocks.reshape(2, 1, 32, 3, 4).transpose(0, 1, 3, 4, 2)),
+        ("chw4", x, x.reshape(2, 5, 4, 3, 4).transpose(0, 1, 3, 4, 2)),
+        ("hwc8", x, blocks[:, :24].transpose(0, 2, 3, 1)),
+        ("nchw:nhcwb16", x, blocks.reshape(2, 2, 16, 3, 4).transpose(0, 3, 1, 4, 2)),
+        ("FRACTAL_NZ:8", x[0].reshape(20, 12), matrix.reshape(32, 2, 8).transpose(1, 0, 2)),
+        ("fractal-z", x, filters.reshape(16, 2, 16, 3, 4).transpose(1, 3, 4, 0, 2)),
+        ("tflite-weights", x, x.transpose(0, 2, 3, 1)),
+        ("NCHW:NCHW4c", x, x.reshape(2, 5, 4, 3, 4).transpose(0, 1, 3, 4, 2)),
+    ]:
+        assert (
+            tdq.pack(tensor, parsing.layout("--layout", text, None)).tobytes() == wanted.tobytes()
+        )
+    with pytest.raises(ValueError, match="one of nc1hwc2"):
+        parsing.layout("--layout", "chw8", None)
+
+
+@pytest.mark.parametrize("vendor", ["horizon", "sigmastar"])
+def test_examples(vendor, tmp_path):
+    command = [sys.executable, EXAMPLES / f"{vendor}.py", tmp_path]
+    subprocess.run(command, check=True, capture_output=True)
+    assert tdq.compare(tmp_path / "golden", tmp_path / "imported").ok
+    assert not tdq.compare(tmp_path / "golden", tmp_path / "imported-faulty").ok
