@@ -106,7 +106,7 @@ def _vendor(name: str | None, horizon: dict[str, Any], sigmastar: dict[str, Any]
         raise ValueError("say which board wrote the files, with model_info=, config= or target=")
     if len(signs) > 1:
         raise ValueError(f"{' and '.join(signs.values())} are for different boards")
-    return target_named(*signs)
+    return target_named(min(signs))
 
 
 def _files(source: Path) -> list[Path]:

@@ -70,7 +70,7 @@ def import_board(
 
 def _by_name(flag: str, texts: list[str] | None, parse: Callable[[str], Any]) -> Any:
     """A dict, or one value without a name."""
-    values = {}
+    values: dict[str, Any] = {}
     for text in texts or []:
         name, _, value = text.rpartition("=")
         if name in values or (values and "" in (name, *values)):

@@ -57,7 +57,7 @@ def layout(flag: str, text: str | None, aligns: list[str] | None) -> tdq.Layout 
         match[2].lower() in PRESETS or re.search("[-_]" if match[1] else r"[-_\d]", match[2])
     ):
         axes, name, block = match.groups()
-        preset = tdq.layout_preset(name, block and int(block), axes=axes and axes.upper())
+        preset = tdq.layout_preset(name, int(block) if block else None, axes=axes and axes.upper())
         return dataclasses.replace(preset, align={**(preset.align or {}), **multiples})
     axes, _, order = text.partition(":")
     return tdq.Layout(

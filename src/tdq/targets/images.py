@@ -70,19 +70,16 @@ def resized(
     if (width, height) == size:
         return pixels
     how = getattr(cv2, f"INTER_{interpolation.upper()}")
-    result: Array
     if resize == "stretch":
-        result = cv2.resize(pixels, size, interpolation=how)
-        return result
+        return np.asarray(cv2.resize(pixels, size, interpolation=how))
     ratio = (min if resize == "letterbox" else max)(wanted_width / width, wanted_height / height)
     width, height = (max(1, round(side * ratio)) for side in (width, height))
     if width * height > 64 * wanted_width * wanted_height:
         raise ValueError("the image is over 64 times as long as its crop: stretch or letterbox it")
-    result = cv2.resize(pixels, (width, height), interpolation=how)
+    result: Array = cv2.resize(pixels, (width, height), interpolation=how)
     spare_rows, spare_columns = abs(wanted_height - height), abs(wanted_width - width)
     top, left = spare_rows // 2, spare_columns // 2
     if resize == "crop":
         return result[top : top + wanted_height, left : left + wanted_width]
     borders = (top, spare_rows - top, left, spare_columns - left)
-    result = cv2.copyMakeBorder(result, *borders, cv2.BORDER_CONSTANT, value=(fill,) * 3)
-    return result
+    return np.asarray(cv2.copyMakeBorder(result, *borders, cv2.BORDER_CONSTANT, value=(fill,) * 3))

@@ -43,10 +43,20 @@ def read_tensor(path: Path, shape: tuple[int, ...], storages: Sequence[Storage])
     is_real = storages[0].dtype.kind == "f"
     values = read_text(path, storages[0].dtype if is_real else np.int64)
     storage = _fitting(path, values.size, shape, storages, True)
-    stored = values.astype(storage.dtype, copy=False)
-    if not is_real and (lost := values[stored != values]).size:
-        raise ValueError(f"{path} holds {lost[0]}, which is no {storage.dtype}")
-    return _unpacked(bytes_of(stored), shape, storage)
+    if not is_real:
+        low, high = int(values.min(initial=0)), int(values.max(initial=0))
+        fitting = (each for each in storages if each.size(shape, True) == values.size)
+        wide_enough = next((each for each in fitting if _holds(each.dtype, low, high)), None)
+        if wide_enough is None:
+            raise ValueError(f"{path} holds values from {low} to {high}, so no {storage.dtype}")
+        storage = wide_enough
+    return _unpacked(bytes_of(values.astype(storage.dtype, copy=False)), shape, storage)
+
+
+def _holds(dtype: np.dtype[Any], low: int, high: int) -> bool:
+    if dtype.kind not in "iu":
+        return dtype.kind == "b" and low >= 0 and high <= 1
+    return np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
 
 
 def _has_decimals(path: Path) -> bool:

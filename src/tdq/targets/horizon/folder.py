@@ -36,9 +36,9 @@ class HorizonFolder:
             for kind, file in entry.record.files.items()
             if kind == "values"
         }
-        self._places = {place: self._named(port) for place, port in ports.items()}
+        self._ends = {place: self._named(port) for place, port in ports.items()}
         # A tensor that passes straight through is both an input and an output.
-        self._ports = {port.name: port for port in self._places.values()}
+        self._ports = {port.name: port for port in self._ends.values()}
         self._spellings: dict[str, set[str]] = defaultdict(set)
         for name in (*self._ports, *self._golden):
             self._spellings[spelled(name)].add(name)
@@ -85,14 +85,12 @@ class HorizonFolder:
 
     def _name_of(self, file: BoardFile) -> str | None:
         if file.layer is None:
-            if port := self._places.get((file.role, file.index)):
+            if port := self._ends.get((file.role, file.place)):
                 if (named := self._spellings.get(spelled(file.tensor))) and port.name not in named:
                     raise ValueError(f"{file.path} contradicts model_info, where it is {port.name}")
                 return port.name
-            if self._places:
-                raise ValueError(
-                    f"{file.path} is no part of this model: model_info has no {file.role}[{file.index}]"
-                )
+            if self._ends:
+                raise ValueError(f"model_info has no {file.role}[{file.place}] for {file.path}")
         if file.is_luma:
             frames = [name for name, port in self._ports.items() if port.is_nv12]
             named_frames = [name for name in frames if spelled(name) == file.frame]
@@ -107,12 +105,12 @@ class HorizonFolder:
         if port := self._ports.get(name):
             return (0 if port.role == "input" else 2), port.index
         if file.layer is None:
-            return (0 if file.role == "input" else 2), file.index
-        return 1, file.layer, file.role == "output", file.index
+            return (0 if file.role == "input" else 2), file.place
+        return 1, file.layer, file.role == "output", file.place
 
     def _give(self, name: str, files: list[BoardFile], sink: Sink) -> None:
         file = files[0]
-        if rivals := [other.path.name for other in files[1:] if _place(other) == _place(file)]:
+        if rivals := [other.path.name for other in files[1:] if _slot(other) == _slot(file)]:
             raise ValueError(
                 f"{file.path} and {listed(rivals)} are the same tensor: keep one run's"
             )
@@ -125,7 +123,7 @@ class HorizonFolder:
             role, index, op = port.role, port.index, PIXELS if port.is_pixels else ""
         else:
             values = layers.read_layer(file, self._golden[name], scale)
-            role, index, op = file.role, file.index, file.op
+            role, index, op = file.role, file.place, file.op
         is_end = port is not None or file.layer is None
         tensor = Tensor(
             name,
@@ -140,13 +138,13 @@ class HorizonFolder:
         sink.add(tensor, file.layer or 0)
 
     def _read_port(self, port: Port, file: BoardFile, exact: Array | None) -> Array | Integers:
-        array, scales = port.read(file.path), port.scales
+        array, scales, golden = port.read(file.path), port.scales, self._golden.get(port.name)
         if scales and exact is not None and exact.size == np.size(scales.scale):
-            exact = exact.reshape(np.shape(scales.scale))
-            if not np.allclose(exact, scales.scale, rtol=1e-5, atol=0):  # six digits are printed
+            if not np.allclose(exact, scales.scale, rtol=1e-5, atol=0):
                 raise ValueError(f"the board's scales of {port.name} are not those in model_info")
-            scales = scales._replace(scale=exact)
-        golden = self._golden.get(port.name)
+            scales = scales._replace(scale=exact.reshape(np.shape(scales.scale)))
+        elif scales and golden and (meaning := golden.quantized):
+            scales = scales.sharpened(meaning.scale)
         if golden and port.axes and array.shape != golden.shape:
             other = "NCHW" if port.axes == "NHWC" else "NHWC"
             turned = array.transpose([port.axes.index(axis) for axis in other])
@@ -162,5 +160,5 @@ def _preference(file: BoardFile) -> tuple[object, ...]:
     return file.is_text, file.layer is not None, file.role == "input", file.layer or 0, file.path
 
 
-def _place(file: BoardFile) -> tuple[object, ...]:
-    return file.is_text, file.layer, file.role, file.index
+def _slot(file: BoardFile) -> tuple[object, ...]:
+    return file.is_text, file.layer, file.role, file.place

@@ -65,14 +65,14 @@ def _storages(file: BoardFile, golden: Entry) -> list[Storage]:
     if file.is_text:  # `read_tensor` tells floats by their decimals
         return integers + floats
     op = file.op.lower()
-    if op == "bpu" or _INTEGER_SIDES.get(op) == (file.role, file.index):
+    if op == "bpu" or _INTEGER_SIDES.get(op) == (file.role, file.place):
         return integers
     return floats + integers
 
 
 def scale_files(files: Iterable[BoardFile]) -> dict[str, BoardFile]:
     """The file with a tensor's exact scales, by the name that the tensor has in files."""
-    places = {(file.layer, file.role, file.index): file for file in files if not file.is_text}
+    places = {(file.layer, file.role, file.place): file for file in files if not file.is_text}
     scales = {}
     for (layer, *side), file in places.items():
         has_zero_point = (layer, "input", 2) in places

@@ -59,11 +59,14 @@ def _models(lines: list[str]) -> dict[str, _Blocks]:
         elif match := _BLOCK.fullmatch(line):
             blocks, place = models.setdefault(model, {}), (match[1].lower(), int(match[2]))
             if place in blocks:
-                raise ValueError(f"line {number} is a second {line} keep the output of one run")
+                raise ValueError(
+                    f"line {number} is a second {place[0]}[{place[1]}]: keep one run's"
+                )
             fields = blocks[place] = {}
         elif fields is not None and key in _KEYS:
-            if fields.setdefault(key, value.strip()) != value.strip():
+            if key in fields:
                 raise ValueError(f"line {number} gives a tensor a second {label}")
+            fields[key] = value.strip()
     return models
 
 
@@ -104,7 +107,7 @@ def _port(role: str, index: int, fields: _Fields) -> Port:
         axes,
         padded,
         strides,
-        max(0, *_numbers(fields, "aligned byte size", int), 0),
+        max((0, *_numbers(fields, "aligned byte size", int))),
         kind if kind in _IMAGES else "",
         _scales(fields, shape, padded, axes) if has_scales else None,
     )
@@ -147,13 +150,15 @@ def _scales(
     if len(zero_point) not in (1, scale.size) or max(map(abs, zero_point)) >= 1 << 31:
         raise ValueError(f"its {len(zero_point)} zero points do not fit its {scale.size} scales")
     if scale.size == 1:
-        return Scales(scale[0], zero_point[0], None)
+        return Scales(scale[0], zero_point[0], None, kind == "SCALE")
     axis = _axis(_numbers(fields, "quantizeAxis", int), scale.size, shape, axes)
     if scale.size not in (shape[axis], (padded or shape)[axis]):
         raise ValueError(
             f"there are {scale.size} scales, but axis {axis} of {shape} has {shape[axis]}"
         )
-    return Scales(scale[: shape[axis]], np.array(zero_point, np.int32)[: shape[axis]], axis)
+    return Scales(
+        scale[: shape[axis]], np.array(zero_point, np.int32)[: shape[axis]], axis, kind == "SCALE"
+    )
 
 
 def _axis(stated: tuple[int, ...], count: int, shape: tuple[int, ...], axes: str) -> int:

@@ -18,7 +18,7 @@ class BoardFile(NamedTuple):
 
     path: Path
     role: str
-    index: int
+    place: int  # among the inputs or outputs
     tensor: str
     layer: int | None = None
     op: str = ""

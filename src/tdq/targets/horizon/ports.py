@@ -23,10 +23,22 @@ class Scales(NamedTuple):
     scale: Any
     zero_point: Any
     axis: int | None
+    is_rounded: bool = False  # to the six digits that `model_info` prints
+
+    def sharpened(self, exact: Any) -> Scales:
+        """With these scales in place of the rounded ones, if they would print the same."""
+        if not self.is_rounded or np.shape(exact) != np.shape(self.scale):
+            return self
+        printed = np.array([f"{scale:.6g}" for scale in np.ravel(exact).tolist()], np.float32)
+        return self._replace(scale=exact) if (printed == np.ravel(self.scale)).all() else self
 
     def applied(self, array: Array) -> Array | Integers:
         """Floats need none: the board has dequantized them."""
-        return Integers(array, *self) if array.dtype.kind in "iu" else array
+        return (
+            Integers(array, self.scale, self.zero_point, self.axis)
+            if array.dtype.kind in "iu"
+            else array
+        )
 
 
 @dataclasses.dataclass(frozen=True)
