@@ -127,3 +127,9 @@ def test_a_golden_tells_the_shape():
     with pytest.raises(ValueError, match=r"256 bytes.*needs 128.*C padded to a multiple of 16"):
         tdq.import_board("board", "dump", **options)
     assert tdq.compare(golden, tdq.import_board("board", "dump", align={"C": 16}, **options)).ok
+    floats = tdq.import_board("board", "floats", align={"C": 16}, dequantize=True, **options)
+    assert tdq.compare(golden, floats).ok
+    assert not tdq.compare(golden, floats, sqnr=90).ok
+    assert not tdq.compare(golden, floats, atol=1e-5).ok
+    options |= {"scale": 2e-3, "dequantize": True, "align": {"C": 16}}
+    assert not tdq.compare(golden, tdq.import_board("board", "doubled", **options)).ok

@@ -78,7 +78,8 @@ def compare(
         if not pairs and is_float_and_fixed(reference, other):
             return _float_and_fixed(reference, other, judge_for)
         matched, unmatched = dumps.match_dumps(reference, other, pairs)
-        results = _gathered(dumps.judge_dumps(matched, judge_for), len(matched))
+        judged = dumps.judge_dumps(matched, judge_for, dumps.approximates(reference, other))
+        results = _gathered(judged, len(matched))
         strays_fail = not (partial or spans_frameworks(reference, other))
     else:
         supplied, strays = files.match_files(

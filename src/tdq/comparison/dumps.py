@@ -52,8 +52,15 @@ def match_dumps(
     return pairs, [name for name in (*actual.weights, *actual.activations) if name not in used]
 
 
+def approximates(golden: Dump, actual: Dump) -> bool:
+    """Whether a board ran in integers what the golden ran in floats."""
+    return "board" in actual.manifest.producer and not any(
+        record.quantization and "int" in record.dtype for record in golden.manifest.activations
+    )
+
+
 def judge_dumps(
-    pairs: list[Pair], judge_for: Callable[[Entry, str, str], Judge]
+    pairs: list[Pair], judge_for: Callable[[Entry, str, str], Judge], is_approximate: bool = False
 ) -> Iterator[Result]:
     """Most tensors of a dump are links to others, and each pair of files is read once."""
     passed: dict[object, Result] = {}
@@ -65,7 +72,7 @@ def judge_dumps(
                 passed[twins], name=golden.name, actual=actual.name, matched_by=matched_by
             )
             continue
-        result = _judge(golden, actual, judge)
+        result = _judge(golden, actual, judge, is_approximate)
         if result.ok:
             passed[twins] = result
         yield result
@@ -100,10 +107,13 @@ def _integers(entry: Entry) -> Side | None:
     return Side.of_entry(entry, kind) if kind in entry.record.files else None
 
 
-def _judge(golden: Entry, actual: Entry, judge: Judge) -> Result:
+def _judge(golden: Entry, actual: Entry, judge: Judge, is_approximate: bool) -> Result:
     wanted, found = _floats(golden), _floats(actual)
     if wanted and found:
-        return judge.values(wanted, _shaped_like(found, golden))
+        is_computed = is_approximate and bool(golden.sources)  # an input is only copied
+        return (judge.dequantized if is_computed else judge.values)(
+            wanted, _shaped_like(found, golden)
+        )
     ours, theirs = _integers(golden), _integers(actual)
     our_meaning, their_meaning = golden.quantized, actual.quantized
     if wanted and theirs and their_meaning is not None:

@@ -50,6 +50,18 @@ class Judge:
             result.allowed_error, result.arrays = atol, lambda: (golden.logical(), actual.logical())
         return result
 
+    def dequantized(self, golden: Side, actual: Side) -> Result:
+        """Floats that were computed in integers, by SQNR unless a tolerance of floats is given."""
+        result = self.values(golden, actual)
+        error, limits = result.error, self.tolerance
+        if error is None or (limits.atol, limits.rtol) != (None, None):
+            return result
+        least = DEFAULT_SQNR if limits.sqnr is None else limits.sqnr
+        rule = f"SQNR from {least:.3g} dB"
+        if error.sqnr >= least and not error.nonfinite_mismatches:
+            return self._result(rule, True, error=error)
+        return dataclasses.replace(result, rule=rule, ok=False)
+
     def scales(self, what: str, golden: Array, actual: Array) -> Result:
         """Scales or zero points, exactly."""
         rule = f"{what}s exact"
