@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ def import_board(
     with progress("tensors") as step, writing(out, policy, overwrite) as writer:
         writer.step = step
         writer.producer["board"] = vendor.name.partition("-")[0]
-        board.give(Relay(writer, _as_floats) if text else writer)
+        board.give(Relay(writer, partial(_taken, as_floats=text is not None)))
         if not writer.counts["activations"]:
             causes = (f"{name} ({reason})" for name, reason in writer.omissions.items())
             raise ValueError(f"{source} holds nothing to import: {listed(causes, 3) or 'no .bin'}")
@@ -120,8 +121,8 @@ def _files(source: Path) -> list[Path]:
     )
 
 
-def _as_floats(tensor: Tensor, number: int) -> tuple[Tensor, int]:
+def _taken(tensor: Tensor, number: int, as_floats: bool) -> tuple[Tensor, int]:
     values = tensor.read()
-    if tensor.is_final and isinstance(values, Integers):
+    if as_floats and tensor.is_final and isinstance(values, Integers):
         values = dequantized(values.array, values.scale, values.zero_point, axis=values.axis)
-    return dataclasses.replace(tensor, read=lambda: values), number
+    return dataclasses.replace(tensor, read=lambda: values, is_lasting=True), number

@@ -82,11 +82,11 @@ class Encoder:
 
     def _scan(self, writes: bool, digest: str | None, is_fleeting: bool) -> str:
         if digest is not None:
-            self._scanner.update(self._array)
             if writes:
                 self._written["values"] = self._files.put(
                     self._path("values"), self._array, digest, is_fleeting
                 )
+            self._scanner.update(self._array)
             return digest
 
         def feed(take: Callable[[memoryview], None]) -> None:

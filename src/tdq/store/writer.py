@@ -149,7 +149,8 @@ class Writer:
         if encoded is None:
             stem = f"{_HELD}/{self._count}" if number is None else self._stem_of(tensor, number)
             encoder = Encoder(self._files, self._policy.keep, stem, array, form, static)
-            encoded = encoder.encode(born or scheme, digest, not tensor.is_weight)
+            is_fleeting = not (tensor.is_weight or tensor.is_lasting)
+            encoded = encoder.encode(born or scheme, digest, is_fleeting)
             if digest is not None and born is None:
                 self._encoded[key] = encoded
         self._count += 1
