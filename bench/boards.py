@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -111,37 +112,47 @@ def from_files(root: Path, out: Path) -> Iterator[Race]:
 
 
 def importing(root: Path, out: Path) -> Iterator[Race]:
-    """A detector's three heads of int32, with 85 channels padded to 96."""
-    board, info, heads = root / "board", root / "model_info.txt", []
+    heads = [(1, side, side, 96) for side in (160, 80, 40)]
+    ours, save, write_text = imports(root / "detector", out, heads, 3, 85)
+    clear = partial(emptied, out)
+    yield Race("import a detector's 13 MB of padded int32", ours, {"NumPy": save}, 1, 2, clear)
+    to_text = partial(ours, dequantize=True)
+    yield Race("import the same to text", to_text, {"NumPy": write_text}, 1, 2, clear, rounds=3)
+    ours, save, _ = imports(root / "segmenter", out, [(1, 21, 512, 512)], 1, 21)
+    yield Race("import a segmenter's 22 MB of int32", ours, {"NumPy": save}, 1, 2, clear)
+
+
+def imports(board: Path, out: Path, shapes: list[tuple], axis: int, channels: int) -> tuple:
+    """tdq's import of int32 outputs with a scale for each channel, and NumPy's to .npy and text."""
     board.mkdir()
-    for index, side in enumerate((160, 80, 40)):
-        values = rng.integers(-50000, 50000, (1, side, side, 96), np.int32)
-        values.tofile(board / f"model_infer_output_{index}.bin")
-        heads.append((values.shape, rng.integers(100, 999, 85).astype(np.float32) / 10**6))
-    info.write_text(
-        "".join(
-            f"output[{index}]:\nname: head{index}\nvalid shape: {(*shape[:3], 85)}\n"
+    info, outputs = "", []
+    for index, shape in enumerate(shapes):
+        path = board / f"model_infer_output_{index}.bin"
+        rng.integers(-50000, 50000, shape, np.int32).tofile(path)
+        scales = rng.integers(100, 999, channels).astype(np.float32) / 10**6
+        outputs.append((path, shape, scales.reshape(-1, *[1] * (3 - axis))))
+        info += (
+            f"output[{index}]:\nvalid shape: {(*shape[:axis], channels, *shape[axis + 1 :])}\n"
             f"aligned shape: {shape}\ntensor type: HB_DNN_TENSOR_TYPE_S32\nquanti type: SCALE\n"
-            f"scale data: {','.join(map(str, scales))}\nquantizeAxis: 3\n"
-            for index, (shape, scales) in enumerate(heads)
+            f"scale data: {','.join(map(str, scales))}\nquantizeAxis: {axis}\n"
         )
-    )
+    (board / "info.txt").write_text(info)
 
     def by_hand() -> Iterator[tuple[Path, np.ndarray]]:
-        for index, (shape, scales) in enumerate(heads):
-            values = np.fromfile(board / f"model_infer_output_{index}.bin", np.int32)
-            yield out / str(index), values.reshape(shape)[..., :85].astype(np.float32) * scales
+        for path, shape, scales in outputs:
+            aligned = np.fromfile(path, np.int32).reshape(shape)
+            valid = aligned[(*[slice(None)] * axis, slice(channels))]
+            yield out / path.stem, valid.astype(np.float32) * scales
 
-    def ours(**options: object) -> tdq.Dump:
-        return tdq.import_board(board, out / "dump", model_info=info, **options)
-
+    ours = partial(tdq.import_board, board, out / "dump", model_info=board / "info.txt")
+    emptied(out)
     for entry, (_, floats) in zip(ours().activations.values(), by_hand(), strict=True):
         np.testing.assert_array_equal(entry.quantized.dequantize(), floats)
-    save = {"NumPy": lambda: [np.save(path, floats) for path, floats in by_hand()]}
-    yield Race("import 13 MB of int32 heads", ours, save, 1, 2, before=lambda: emptied(out))
-    text = {"NumPy": lambda: [floats.tofile(path, "\n", "%.9f") for path, floats in by_hand()]}
-    title = "the same, to float text"
-    yield Race(title, lambda: ours(dequantize=True), text, 1, 2, lambda: emptied(out), rounds=3)
+    return (
+        ours,
+        lambda: [np.save(path, floats) for path, floats in by_hand()],
+        lambda: [floats.tofile(path, "\n", "%.9f") for path, floats in by_hand()],
+    )
 
 
 def emptied(folder: Path) -> None:

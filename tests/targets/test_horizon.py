@@ -160,7 +160,7 @@ def test_planes_with_strides_that_are_set_at_run_time():
         (J5, {"other.bin": ALIGNED}, "nothing to import"),
         (J5.replace("S32", "S8"), {"model_infer_output_0.txt": VALID * 99}, "no int8"),
         (J5 + J5.replace(": net", ": other"), {}, "net, other: pick one"),
-        (J5.replace("2,1,\n", "...\n"), {}, r"output\[0\]: scale data holds '\.\.\.'"),
+        (J5.replace("2,1,\n", "...\n"), {}, r"output\[0\]: scale data must be numbers.*'\.\.\.'"),
         (J5.replace("2,1,\n", "\n"), {}, "3 scales, but axis 3"),
         (J5.replace("S32", "S4"), {}, "tensor type is 'S4'"),
         (J5.replace("96,32,4", "96,16,4"), {OUTPUT: ALIGNED}, "contradicts itself"),

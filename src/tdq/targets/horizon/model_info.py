@@ -53,7 +53,7 @@ def _models(lines: list[str]) -> dict[str, _Blocks]:
     model, fields = "", None
     for number, line in enumerate(map(str.strip, lines), 1):
         label, _, value = line.partition(":")
-        key = re.sub(r"[\s_]", "", label).lower()
+        key = _key(label)
         if match := _MODEL.fullmatch(line):
             model, fields = match[1].strip(), None
         elif match := _BLOCK.fullmatch(line):
@@ -70,6 +70,10 @@ def _models(lines: list[str]) -> dict[str, _Blocks]:
     return models
 
 
+def _key(label: str) -> str:
+    return "".join(label.lower().replace("_", " ").split())
+
+
 def _chosen(models: dict[str, _Blocks], name: str | None) -> _Blocks:
     if not models:
         raise ValueError(
@@ -84,7 +88,7 @@ def _chosen(models: dict[str, _Blocks], name: str | None) -> _Blocks:
 
 def _port(role: str, index: int, fields: _Fields) -> Port:
     for label in ("valid shape", "tensor type"):
-        if label.replace(" ", "") not in fields:
+        if _key(label) not in fields:
             raise ValueError(f"there is no {label}: the file may be cut short")
     shape = _numbers(fields, "valid shape", int)
     padded, strides = (_numbers(fields, label, int) for label in ("aligned shape", "stride"))
@@ -118,14 +122,11 @@ def _constant(text: str, prefix: str) -> str:
 
 
 def _numbers(fields: _Fields, label: str, kind: Callable[[str], _Number]) -> tuple[_Number, ...]:
-    text = fields.get(re.sub("[ _]", "", label).lower(), "")
-    numbers = []
-    for word in re.findall(r"[^\s,()]+", text):
-        try:
-            numbers.append(kind(word))
-        except ValueError:
-            raise ValueError(f"{label} holds {word[:40]!r}, but must be numbers") from None
-    return tuple(numbers)
+    text = fields.get(_key(label), "")
+    try:
+        return tuple(map(kind, text.strip("() \t").replace(",", " ").split()))
+    except ValueError as error:
+        raise ValueError(f"{label} must be numbers: {str(error)[:100]}") from None
 
 
 def _scales(

@@ -77,8 +77,7 @@ class Port:
             return self._read_nv12(path)
         try:
             storages = [Storage(self.dtype, layout) for layout in self._layouts()]
-            for storage in storages:
-                storage.size(self.shape, False)
+            storages[0].size(self.shape, False)
         except ValueError as error:
             raise ValueError(f"model_info contradicts itself for {path}: {error}") from None
         return read_tensor(path, self.shape, storages)
@@ -98,7 +97,9 @@ class Port:
             padded = dataclasses.replace(dense, align=dict(zip(dense.axes, extents, strict=True)))
         else:
             padded = dense
-        return [dataclasses.replace(padded, size=self.nbytes or None), padded, dense]
+        if self.nbytes in (0, padded.nbytes(self.shape, self.dtype)):
+            return [padded, dense]
+        return [dataclasses.replace(padded, size=self.nbytes), padded, dense]
 
     def _read_nv12(self, path: Path) -> Array:
         if len(self.shape) != 4:
