@@ -140,7 +140,7 @@ class Writer:
         scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
         static = None if scheme is None else self._policy.range_for(tensor)
         digest = None
-        if array.nbytes <= scan.PIECE_BYTES:
+        if array.nbytes <= scan.PIECE_BYTES or tensor.is_lasting:
             array = contiguous(array)
             digest = scan.hash_of(array)
         # The policy keeps its schemes alive, so their addresses tell them apart.
