@@ -23,6 +23,11 @@ def test_dump_and_prepare_agree_on_an_image(run):
     )
     assert "--overwrite" in run(f"prepare photo.png {flags} -o in.bin", 2)
     assert "needs --scale" in run("prepare photo.png --format s16 -o x.bin", 2)
+    Path("photos").mkdir()
+    Path("photo.png").rename("photos/照片.png")
+    run(f"dump {EXAMPLES}/small_cnn.py:build --samples photos {flags} -o batch")
+    sample = tdq.load("batch").samples[0]
+    np.testing.assert_array_equal(sample.activations[":input.0"].array, np.load("in.npy"))
     unused = run(f"dump {EXAMPLES}/small_cnn.py:build --input in.npy --std 2 -o other", 2)
     assert "--std is for images" in unused
 

@@ -140,6 +140,8 @@ def test_horizon_pads_small_pixels():
     made = tdq.prepare(image, target="horizon-j5", format="rgb_128")
     wanted = (image[None, ..., ::-1].astype(int) - 128).astype(np.int8)
     np.testing.assert_array_equal(made.data, padded(wanted, 1, 6, 32, 4), strict=True)
+    planes = tdq.prepare(image, target="horizon-j5", format="rgb_128", planar=True).data
+    np.testing.assert_array_equal(planes, padded(wanted.transpose(0, 3, 1, 2), 1, 3, 5, 16))
 
 
 @pytest.mark.parametrize(("format", "width"), [("rgb", 7), ("bgr", 7), ("rgba", 16), ("bgra", 16)])

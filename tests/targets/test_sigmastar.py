@@ -71,6 +71,7 @@ def test_a_config_as_people_write_it(contents):
         ("1\nmean_green", "1; mean_green", "mean_green follows mean_red"),
         ("mean_blue=3", "mean_red=3", "mean_red.*already exists"),
         ("FALSE,TRUE", "NO,TRUE", "one of TRUE, FALSE"),
+        ("inputs=", "inputs ", "line 2 is"),
         ("[INPUT_CONFIG]", "[INPUT]", r"no \[INPUT_CONFIG\]"),
     ],
 )
@@ -83,10 +84,12 @@ def test_a_bad_config(old, new, message):
 def test_a_config_prepares_each_of_its_inputs():
     gray = np.full((2, 16, 3), 16, np.uint8)
     with pytest.raises(ValueError, match="image, rois: pick one"):
-        tdq.prepare(gray, config="c.ini")
+        tdq.prepare(gray, config="c.ini", input="data")
+    with pytest.raises(ValueError, match="pick another"):
+        tdq.prepare(np.float32([[1, 2]]), config="c.ini")
     with pytest.raises(ValueError, match=r"mean= is 0, but c\.ini says"):
         tdq.prepare(gray, config="c.ini", input="image", mean=0)
-    made = tdq.prepare(gray, config="c.ini", input="image")
+    made = tdq.prepare(gray, config="c.ini", format="YUV_NV12")
     assert made.data.shape == (3, 16)
     np.testing.assert_array_equal(made.floats[0, :, 0, 0], np.float32([13 / 6, 14 / 5, 15 / 4]))
     rois = tdq.prepare(np.float32([[1, 2.5]]), config="c.ini", input="rois", scale=1)

@@ -131,7 +131,9 @@ def dump(
         raise ValueError("--jobs and --scheduler spread the --samples of a batch")
     with redirect_stdout(sys.stderr if json else sys.stdout):  # the model's own prints
         opened = models.open_model(model, loading)
-        given = models.read_inputs(inputs, shapes, loading.seed, opened, images)
+        given = (
+            None if samples else models.read_inputs(inputs, shapes, loading.seed, opened, images)
+        )
         batch: Iterable[Any] | None = None
         if stress:
             how = options["arithmetic"]

@@ -28,6 +28,7 @@ def prepare(
     input: Annotated[
         str | None, Option(metavar="NAME", help="Which of the inputs of --config this is.")
     ] = None,
+    planar: Annotated[bool, Option("--planar", help="Write pixels as NCHW.")] = False,
     scale: Annotated[float | None, Option(help="The scale of an s8 or s16 input.")] = None,
     zero_point: Annotated[int | None, Option(help="Its zero point.")] = None,
     align: flags.Align = None,
@@ -41,6 +42,7 @@ def prepare(
         overwrite=overwrite,
         target=target,
         input=input,
+        planar=planar,
         scale=scale,
         zero_point=zero_point,
         align=parsing.alignments(align),

@@ -55,14 +55,17 @@ class Prepared(ABC):
             return pack(values, layout)
         if "scale" not in given:
             raise ValueError(f"{recipe.format} needs scale=, that of the compiled model's input")
-        return quantize(
-            values,
-            INTEGERS[recipe.format],
-            rounding=recipe.target.rounding,
-            scale=given["scale"],
-            zero_point=given.get("zero_point"),
-            layout=layout,
-        ).data
+        try:
+            return quantize(
+                values,
+                INTEGERS[recipe.format],
+                rounding=recipe.target.rounding,
+                scale=given["scale"],
+                zero_point=given.get("zero_point"),
+                layout=layout,
+            ).data
+        except ValueError as error:  # without its advice on nonfinite=, which is no option here
+            raise ValueError(str(error).partition(", or let")[0]) from None
 
 
 def prepared(source: Path | Array, recipe: Recipe) -> Prepared:
@@ -99,7 +102,8 @@ class _Tensor(Prepared):
         self._array = array
         given, what = recipe.given, f"{array.dtype} {array.shape}"
         if recipe.format not in TENSORS:
-            raise ValueError(f"{recipe.format} is made from pixels of uint8, not from {what}")
+            fix = ": pick another of the config's inputs with input=" if "config" in given else ""
+            raise ValueError(f"{recipe.format} is made from pixels of uint8, not from {what}{fix}")
         if unused := given.keys() & _OF_IMAGES:
             options = listed(f"{name}=" for name in sorted(unused))
             raise ValueError(f"{what} is the model's input as it is: only images take {options}")
@@ -193,7 +197,12 @@ class _Picture(Prepared):
         pixels = self._in_color(format.removesuffix("_128"))
         if format.endswith("_128"):
             pixels = (pixels ^ 0x80).view(np.int8)
-        return pack(pixels[None], Layout("NHWC", align=recipe.image_align))
+        if not recipe.planar:
+            return pack(pixels[None], Layout("NHWC", align=recipe.image_align))
+        planes = Layout("NHWC", "NCHW", align=recipe.align)
+        if not recipe.align:
+            planes = recipe.target.aligned(planes, (1, *pixels.shape), is_input=True)
+        return pack(pixels[None], planes)
 
     def _in_color(self, color: str) -> Array:
         """(H, W, C)"""

@@ -40,6 +40,7 @@ class Options(TypedDict, total=False):
     input: str | None
     target: str | None
     format: str | None
+    planar: bool | None
     yuv: str | None
     scale: float | None
     zero_point: int | None
@@ -59,6 +60,8 @@ class Recipe:
                 f"{listed(Options.__annotations__, 20)}"
             )
         self.given = given = {name: value for name, value in options.items() if value is not None}
+        if str(given.get("format")).upper() in ini.FORMATS:
+            given["format"] = ini.FORMATS[given["format"].upper()]
         if "config" in given:
             _apply_config(given)
         elif "input" in given:
@@ -72,6 +75,7 @@ class Recipe:
         self.resize = self._choice("resize", images.RESIZES)
         self.interpolation = self._choice("interpolation", images.INTERPOLATIONS)
         self.yuv = self._choice("yuv", frames.RANGES)
+        self.planar = bool(given.get("planar"))
         self.size, self.frame = (_sides(name, given.get(name)) for name in ("size", "frame"))
         self.fill = whole("fill", given.get("fill", 114), 0, bits=8)
         channels = 1 if self.color == "gray" else 3
@@ -118,6 +122,8 @@ class Recipe:
             raise ValueError(f"the format {format} contradicts the color {self.color}")
         if format not in INTEGERS and (unused := self.given.keys() & {"scale", "zero_point"}):
             raise ValueError(f"{min(unused)}= is for the formats s8 and s16, not for {format}")
+        if self.planar and (format not in PIXELS or target.order_for(4)):
+            raise ValueError(f"{target.name} {format} cannot be planar".lstrip())
         if "fill" in self.given and self.resize != "letterbox":
             raise ValueError("fill= is the border of a letterbox, which resize= does not ask for")
         if self.is_nv12 and any(
@@ -181,6 +187,8 @@ def _apply_config(given: dict[str, Any]) -> None:
 def _chosen_input(config: ini.InputConfig, name: str | None) -> ini.Input:
     inputs = {each.name: each for each in config.inputs}
     if name is None:
+        if len(pictures := [each for each in config.inputs if each.is_image]) == 1:
+            return pictures[0]
         if len({(x.format, x.training_format, x.mean, x.std) for x in config.inputs}) == 1:
             return config.inputs[0]
     elif name in inputs:

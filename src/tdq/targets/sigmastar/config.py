@@ -30,6 +30,7 @@ _NUMBERS = ("mean", "std_value", *_MEANS)
 INPUT_KEYS = ("inputs", "training_input_formats", "input_formats", "quantizations", *_NUMBERS)
 _KEYS = (*INPUT_KEYS, "outputs", "dequantizations")
 _SECOND_SETTING = re.compile(rf"\s*({'|'.join(_KEYS)})\s*=", re.IGNORECASE)
+_LINE = re.compile(r"$|[;#]|\[[^]#]+]|[^=#]+=")
 _QUOTES = " \t'\"\u2018\u2019\u201c\u201d"
 
 
@@ -68,7 +69,10 @@ class InputConfig:
 
 def _sections(path: Path) -> dict[str, dict[str, str]]:
     # NFKC turns the punctuation of a Chinese keyboard into ASCII.
-    lines = [unicodedata.normalize("NFKC", line).strip() for line in read_lines(path)]
+    lines = [" ".join(unicodedata.normalize("NFKC", line).split()) for line in read_lines(path)]
+    for number, line in enumerate(lines, 1):  # the parser would gather all of these, and slowly
+        if not _LINE.match(line):
+            raise ValueError(f"line {number} is {line[:60]!r}, but must be such as inputs=data")
     parser = _Parser(delimiters="=", inline_comment_prefixes="#", interpolation=None)
     parser.read_file((line.upper() if line[:1] == "[" else line for line in lines), path.name)
     return {

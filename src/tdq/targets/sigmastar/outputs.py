@@ -42,9 +42,8 @@ class SigmaStarOutputs:
             name for values in given.values() if isinstance(values, Mapping) for name in values
         ]
         finals = [r.name for r in golden.manifest.activations if r.final] if golden else []
-        self._names = list(dict.fromkeys([*(self._stated or finals), *named])) or [
-            path.stem for path in paths
-        ]
+        names = [*(self._stated or finals), *named] or [path.stem for path in paths]
+        self._names = list(dict.fromkeys(names))
         if self._stated and (unknown := [name for name in named if name not in self._stated]):
             raise ValueError(f"the config has the outputs {listed(self._stated)}, not {unknown[0]}")
         self._given = {option: self._by_name(option, values) for option, values in given.items()}
