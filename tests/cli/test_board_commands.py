@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 import tdq
@@ -38,6 +39,18 @@ def test_import(run):
     assert tdq.load("dump").activations["logits"].path_of("text").read_text() == "0.50 -1.00 1.50\n"
     assert "different boards" in run("import . --model-info x --scale 1 -o other", 2)
     assert "--model-info" in run("import . -o other", 2)
+
+
+def test_remove(run):
+    onnx.save(
+        onnx.parser.parse_model("""
+            <ir_version: 9, opset_import: ["" : 19]>
+            g (float[2] x) => (float[2] y) { a = Relu(x)  y = Softmax(a) }
+        """),
+        "m.onnx",
+    )
+    assert run("convert m.onnx --remove softmax -o a.onnx") == "a.onnx: x -> a, without Softmax\n"
+    assert [node.op_type for node in onnx.load("a.onnx").graph.node] == ["Relu"]
 
 
 def test_presets(run):

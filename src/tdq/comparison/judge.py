@@ -60,7 +60,7 @@ class Judge:
         rule = f"SQNR from {least:.3g} dB"
         if error.sqnr >= least and not error.nonfinite_mismatches:
             return self._result(rule, True, error=error)
-        return dataclasses.replace(result, rule=rule, ok=False)
+        return dataclasses.replace(result, judged_by=rule, ok=False)
 
     def scales(self, what: str, golden: Array, actual: Array) -> Result:
         """Scales or zero points, exactly."""

@@ -43,10 +43,9 @@ def read_layer(file: BoardFile, golden: Entry, scale: Array | None) -> Array | I
     if scale is not None and channels >= 0 and array.shape[channels] == scale.size:
         return Scales(scale, 0, channels).applied(array)
     if array.dtype == golden.dtype and (meaning := golden.quantized) and array.dtype.kind in "iu":
-        axis = meaning.scheme.axis
-        return Integers(
-            array, meaning.scale, meaning.zero_point, None if axis == "output" else axis
-        )
+        axis, group_size = meaning.scheme.axis, meaning.scheme.group_size
+        assert axis != "output"
+        return Integers(array, meaning.scale, meaning.zero_point, axis, group_size)
     return array
 
 
