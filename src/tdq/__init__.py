@@ -13,10 +13,12 @@ from tdq.arrays.scheme import Rounding, Scheme
 
 if TYPE_CHECKING:
     from tdq.api.batch import dump_batch
+    from tdq.api.boards import import_board
     from tdq.api.calibrate import calibrate
     from tdq.api.convert import to_onnx
     from tdq.api.dump import dump, record
     from tdq.api.fixed import stress_inputs, to_qdq
+    from tdq.api.prepare import prepare
     from tdq.capture.torch.weights import load_weights
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
@@ -25,10 +27,13 @@ if TYPE_CHECKING:
     from tdq.errors import DumpError
     from tdq.export.exporter import export_dump
     from tdq.graphs.split import split_onnx
+    from tdq.graphs.strip import strip_onnx
     from tdq.store.calibration import Calibration
     from tdq.store.entry import Entry
     from tdq.store.reader import Dump, load
     from tdq.store.text import TextFormat, read_text, write_text
+    from tdq.targets.inputs import Prepared
+    from tdq.targets.presets import layout_preset
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,6 +43,7 @@ __all__ = [
     "DumpError",
     "Entry",
     "Layout",
+    "Prepared",
     "Quantized",
     "Rounding",
     "Scheme",
@@ -53,13 +59,16 @@ __all__ = [
     "export_dump",
     "get_cmake_dir",
     "get_include",
+    "import_board",
     "isas",
+    "layout_preset",
     "load",
     "load_weights",
     "measure_error",
     "num_threads",
     "nv12_to_yuv444",
     "pack",
+    "prepare",
     "quantize",
     "read_text",
     "record",
@@ -69,6 +78,7 @@ __all__ = [
     "split_factor",
     "split_onnx",
     "stress_inputs",
+    "strip_onnx",
     "to_onnx",
     "to_qdq",
     "unpack",
@@ -94,6 +104,11 @@ _HOMES = {
     "split_onnx": "graphs.split",
     "get_cmake_dir": "embedding",
     "get_include": "embedding",
+    "prepare": "api.prepare",
+    "Prepared": "targets.inputs",
+    "import_board": "api.boards",
+    "layout_preset": "targets.presets",
+    "strip_onnx": "graphs.strip",
     "Entry": "store.entry",
     "DumpError": "errors",
     "Dump": "store.reader",
