@@ -34,26 +34,36 @@ struct Tensor {
   tdq::Layout layout;
 };
 
+constexpr int kLarge = 5;
+
+// Made one at a time, so that the stack is mostly the library's.
+[[gnu::noinline]] Tensor tensor(int kind) {
+  switch (kind) {
+    case 0: return {{131}, {}};
+    case 1: return {{1, 9, 11, 3}, tdq::Layout("NHWC").align('C', 8)};
+    case 2: return {{2, 21, 5, 13}, tdq::Layout("NCHW", "NCHW16c")};
+    case 3: {
+      Tensor filled = {{35, 70}, tdq::Layout("MN", "NM").align('M', 4)};
+      filled.layout.fill = 3;
+      return filled;
+    }
+    case 4:  // the deepest walk that there is
+      return {{2, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 3},
+              tdq::Layout("ABCDEFGHIJKLMNOP", "PONMLKJIHGFEDCBA2a2b2p")};
+    default: return {{270, 1000}, {}};
+  }
+}
+
 class Digest {
  public:
   tdq::Status run() {
-    Tensor tensors[] = {
-        {{131}, {}},
-        {{1, 9, 11, 3}, tdq::Layout("NHWC").align('C', 8)},
-        {{2, 21, 5, 13}, tdq::Layout("NCHW", "NCHW16c")},
-        {{35, 70}, tdq::Layout("MN", "NM").align('M', 4)},
-        // The deepest walk that there is, for the stack's sake.
-        {{2, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 3},
-         tdq::Layout("ABCDEFGHIJKLMNOP", "PONMLKJIHGFEDCBA2a2b2p")},
-    };
-    tensors[3].layout.fill = 3;
-    for (int round = 0; round < 200; ++round) TDQ_TRY(run_arithmetic(tensors[round % 5]));
-    for (int round = 0; round < 3; ++round) TDQ_TRY(run_arithmetic({{270, 1000}, {}}));
-    for (int round = 0; round < 60; ++round) TDQ_TRY(run_integers(tensors[round % 5].shape));
-    TDQ_TRY(run_integers({270, 1000}));
-    for (const Tensor& tensor : tensors) {
+    for (int round = 0; round < 203; ++round)
+      TDQ_TRY(run_arithmetic(tensor(round < 200 ? round % kLarge : kLarge)));
+    for (int round = 0; round <= 60; ++round)
+      TDQ_TRY(run_integers(tensor(round < 60 ? round % kLarge : kLarge).shape));
+    for (int kind = 0; kind < kLarge; ++kind) {
       for (const DType dtype : {DType::int8, DType::float16, DType::float32, DType::int64})
-        TDQ_TRY(run_packing(tensor, dtype));
+        TDQ_TRY(run_packing(tensor(kind), dtype));
     }
     TDQ_TRY(run_fills());
     run_refusals();

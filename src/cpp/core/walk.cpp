@@ -99,7 +99,8 @@ class Walker {
     for (int operand = 0; operand < kOperands; ++operand) box_.offset[operand] -= offset[operand];
   }
 
-  void run_box() const {
+  // Inlined, its grid would be on the stack once for each axis.
+  [[gnu::noinline]] void run_box() const {
     const Grid grid(box_, plan_);
     const Index tile_elements = grid.first.count();
     const auto run_tiles = [&](Index first, Index count) {

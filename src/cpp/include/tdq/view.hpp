@@ -18,7 +18,8 @@ inline constexpr Index kMaxBytes = Index{1} << 56;
 class Shape {
  public:
   Shape() = default;
-  Shape(std::initializer_list<Index> values) {
+  // By value, each use would draw a note about its ABI from GCC for 32-bit Arm.
+  Shape(const std::initializer_list<Index>& values) {
     for (const Index value : values) push_back(value);
   }
 
