@@ -87,7 +87,7 @@ void check_tensor(Arithmetic arithmetic, Index rows, Index cols, bool at_end) {
     shift = static_cast<std::int32_t>(below(2) == 0 ? -below(8) : below(32 + highest_shift) - 31);
   how.multiplier = multipliers.data();
   how.shift = shifts.data();
-  how.zero_point = draw<Out>();
+  how.zero_point = std::int32_t{draw<Out>()};
   if (below(4) == 0) how.lowest = how.zero_point;  // a ReLU
   if (below(4) == 0) how.highest = std::max(how.lowest, 100);
 

@@ -45,8 +45,8 @@ class Writer {
     value = std::fabs(value);
     if (!std::isfinite(value)) return put_text(std::isnan(value) ? "nan" : "inf");
     int exponent = 0;
-    for (; value >= 10; value /= 10) ++exponent;
-    for (; value != 0 && value < 1; value *= 10) --exponent;
+    for (; value >= 10; ++exponent) value /= 10;
+    for (; value != 0 && value < 1; --exponent) value *= 10;
     unsigned long long one = 1;
     for (int i = 1; i < precision; ++i) one *= 10;
     auto digits = static_cast<unsigned long long>(std::rint(value * static_cast<double>(one)));
@@ -81,7 +81,9 @@ std::size_t format_without_heap(char* to, std::size_t room, const char* text,
                                 std::va_list arguments) {
   Writer writer(to, room);
   for (; *text != '\0'; ++text) {
-    if (*text != '%' || *++text == '%') {
+    const bool is_marked = *text == '%';
+    if (is_marked) ++text;
+    if (!is_marked || *text == '%') {
       writer.put(*text);
       continue;
     }
