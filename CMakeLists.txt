@@ -2,8 +2,6 @@ cmake_minimum_required(VERSION 3.19...4.0)
 project(tdq VERSION 0.1.0 LANGUAGES CXX)
 
 if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  # A parent that only has C still needs the C++ linker.
-  cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL enable_language CXX)
   add_subdirectory(src/cpp)
   return()
 endif()
