@@ -20,8 +20,8 @@ MANUAL = (ROOT / "docs/cpp.md").read_text()
 QUICK = "-DTDQ_OPTIMIZATION=-O0"
 
 
-def block(language):
-    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+def blocks(language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL))
 
 
 def run(*command, **options):
@@ -33,16 +33,16 @@ def run(*command, **options):
 @pytest.fixture(autouse=True)
 def in_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("CMakeLists.txt").write_text(block("cmake"))
-    Path("rig.cpp").write_text(block("cpp"))
-    exec(block("python"), {})
+    Path("CMakeLists.txt").write_text(blocks("cmake"))
+    Path("rig.cpp").write_text(blocks("cpp"))
+    exec(blocks("python"), {})
 
 
 def check_rig(*options):
     run("cmake", "-B", "build", "-G", "Ninja", *options)
     run("cmake", "--build", "build")
     said = run("build/rig", env={**os.environ, "TDQ_DUMP_INTERMEDIATE": "1"})
-    assert said == block("text")
+    assert said == blocks("text")
     comparison = tdq.compare("golden", "rig-output")
     assert comparison.ok
     assert comparison.results
@@ -56,7 +56,7 @@ def test_installed_and_then_moved():
 
 def test_subdirectory_keeps_its_bits_under_a_parents_flags():
     here = Path(__file__).parent
-    project = block("cmake").replace(
+    project = blocks("cmake").replace(
         "find_package(tdq REQUIRED)", f'add_subdirectory("{ROOT}" tdq)'
     )
     Path("CMakeLists.txt").write_text(
