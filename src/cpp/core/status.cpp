@@ -1,7 +1,6 @@
 #include "tdq/status.hpp"
 
-#include <cstdarg>
-#include <cstdio>
+#include "core/format.hpp"
 
 namespace tdq {
 
@@ -10,14 +9,8 @@ Status Status::error(Code code, const char* format, ...) {
   status.code_ = code;
   va_list arguments;
   va_start(arguments, format);
-  std::vsnprintf(status.message_, sizeof status.message_, format, arguments);
+  detail::format_list(status.message_, sizeof status.message_, format, arguments);
   va_end(arguments);
-  return status;
-}
-
-Status Status::system_error(int error_number, const char* path) {
-  Status status = error(Code::system, "%s", path);
-  status.error_number_ = error_number;
   return status;
 }
 
