@@ -49,3 +49,16 @@ def check_real_file(path: str | os.PathLike[str]) -> bytes:
     if head.startswith(b"version https://git-lfs"):
         raise ValueError(f"{path} is a Git LFS pointer, not the file itself: run git lfs pull.")
     return head
+
+
+def check_overwrite(place: str | os.PathLike[str], overwrite: bool) -> None:
+    """For an output that exists."""
+    if not overwrite:
+        raise FileExistsError(f"{place} already exists: pass overwrite=True to replace it.")
+
+
+def check_free_for_file(place: str | os.PathLike[str], overwrite: bool) -> None:
+    if os.path.isfile(place):
+        check_overwrite(place, overwrite)
+    elif os.path.exists(place):
+        raise FileExistsError(f"{place} already exists: name a file.")

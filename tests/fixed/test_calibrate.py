@@ -2,6 +2,7 @@ import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -26,6 +27,13 @@ def test_minmax_holds_every_sample(network, tmp_path):
         values = np.stack([sample.activations[name].array for sample in batch.samples])
         assert (np.float32(found.low), np.float32(found.high)) == (values.min(), values.max())
     assert tdq.Calibration.load(tmp_path / "ranges.json") == calibration
+
+
+def test_a_folder_of_images(network, tmp_path):
+    for level in (10, 200):
+        cv2.imwrite(str(tmp_path / f"{level}.png"), np.full((40, 30, 3), level, np.uint8))
+    found = tdq.calibrate(network, None, tmp_path, images={"mean": 100, "std": 10}).ranges["x"]
+    assert (found.low, found.high) == (-9, 10)
 
 
 def test_a_torch_model_with_several_inputs():

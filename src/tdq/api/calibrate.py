@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -14,16 +14,19 @@ from typing import Any
 import tdq
 from tdq.api import shipping
 from tdq.api.dump import check_patterns
+from tdq.api.samples import samples_of
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.capture.stages import Stages
 from tdq.errors import add_note
 from tdq.fixed.ranges import Chooser
 from tdq.fixed.statistics import Statistics
+from tdq.patterns import Patterns
 from tdq.progress import progress
 from tdq.store.calibration import Calibration, Method
-from tdq.store.options import Patterns, Policy
+from tdq.store.options import Policy
 from tdq.store.staging import new_file
+from tdq.targets.recipe import Options as ImageOptions
 
 Forward = Callable[[Any, Any], object]
 
@@ -34,8 +37,9 @@ _SAMPLES_A_TASK = 4
 def calibrate(
     model: Any,
     out: str | os.PathLike[str] | None,
-    samples: Iterable[Any],
+    samples: Iterable[Any] | str | os.PathLike[str],
     *,
+    images: ImageOptions | None = None,
     method: Method = "minmax",
     percentile: float = 99.999,
     bits: int = 8,
@@ -51,20 +55,18 @@ def calibrate(
 ) -> Calibration:
     """Find each float activation's range over `samples`, and write them to the file `out`.
 
+    `samples` and `images` are as for `dump_batch`.
     "minmax" keeps every value, "percentile" that share of them, and "mse" gives the least squared
     error at `bits`. `forward(run, sample)` stands in for calling the model, like the block of
     `record`, and joins stages. With an `executor`, its workers must see the folder of `out`.
     """
-    if isinstance(samples, (str, os.PathLike, Mapping)):
-        raise TypeError(
-            f"samples is {type(samples).__name__}, but must be an iterable of the model's inputs"
-        )
     if out is None and executor is not None:
         raise ValueError("with an executor, give out: the model goes to the workers beside it")
     chooser = Chooser(method, percentile, bits, symmetric)
     source = open_source(model, Depth(level), key, trust)
     if isinstance(source, Stages) and forward is None:
         raise ValueError("tdq does not know what lies between stages: give forward=, to run them")
+    samples = samples_of(samples, model if hasattr(model, "parameters") else source, images)
     policy = Policy(include=include, exclude=exclude)
     job = _Job(source, source.producer(), policy, method != "minmax", forward)
     with (

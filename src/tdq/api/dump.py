@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.errors import listed
+from tdq.patterns import Patterns
 from tdq.progress import progress
 from tdq.store.calibration import Calibration
 from tdq.store.layer import Arithmetics
-from tdq.store.options import Keep, Layouts, Patterns, Policy, Schemes
+from tdq.store.options import Keep, Layouts, Policy, Schemes
 from tdq.store.reader import Dump
 from tdq.store.tensor import Discard
 from tdq.store.text import TextFormat

@@ -16,7 +16,7 @@ import numpy as np
 from tdq import _core
 from tdq.api.samples import files_in, image_suffixes
 from tdq.arrays.convert import Array, as_array
-from tdq.errors import add_note, listed
+from tdq.errors import add_note, check_overwrite, listed
 from tdq.progress import progress
 from tdq.store.staging import new_file, new_folder
 from tdq.targets import images
@@ -123,8 +123,7 @@ def _prepare_all(
 
 
 def _check_replaceable(names: Collection[str], overwrite: bool, folder: Path) -> None:
-    if not overwrite:
-        raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
+    check_overwrite(folder, overwrite)
     if others := sorted(set(os.listdir(folder)).difference(names)):
         raise FileExistsError(
             f"{folder} also holds {listed(others)}, which overwriting would delete: move that "

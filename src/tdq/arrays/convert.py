@@ -111,6 +111,16 @@ def is_kernel_float(dtype: np.dtype[Any]) -> bool:
     return dtype.type.__name__ in ("float32", "float16", "bfloat16", "float64")
 
 
+def is_integer(dtype: np.dtype[Any]) -> bool:
+    """With bool, and with the 2- and 4-bit integers, which have no kind of their own."""
+    return dtype.kind in "biu" or (dtype.kind == "V" and "int" in dtype.name)
+
+
+def complex_parts(array: Array) -> Array:
+    """A complex array as reals, with a last axis for its two parts."""
+    return array[..., None].view(array.real.dtype)
+
+
 def is_narrow(dtype: np.dtype[Any]) -> bool:
     """Whether this is a dtype of at most 8 bits that only ml_dtypes knows."""
     return dtype.itemsize == 1 and dtype.type.__module__ == "ml_dtypes"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdq import _core
-from tdq.arrays.convert import Array, as_array, is_kernel_float, is_narrow
+from tdq.arrays.convert import Array, as_array, complex_parts, is_kernel_float, is_narrow
 from tdq.arrays.layout import Layout, stored
 from tdq.arrays.quantize import Quantized, given_scales
 
@@ -90,9 +90,8 @@ def integers_of(quantized: Quantized) -> LaidOut:
 
 
 def _real(array: Array) -> Array:
-    """A complex tensor gets a last axis for its two parts."""
     if array.dtype.kind == "c":
-        return array[..., None].view(array.real.dtype)
+        return complex_parts(array)
     return array.astype(np.float32) if is_narrow(array.dtype) else array
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from tdq.arrays.convert import is_integer
 from tdq.comparison.frameworks import Pair, pair_across, spans_frameworks
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
@@ -96,14 +97,12 @@ def _identity(entry: Entry) -> object:
 
 
 def _floats(entry: Entry) -> Side | None:
-    has_floats = "values" in entry.record.files and not entry.record.dtype.startswith(
-        ("int", "uint", "bool")
-    )
+    has_floats = "values" in entry.record.files and not is_integer(entry.dtype)
     return Side.of_entry(entry, "values") if has_floats else None
 
 
 def _integers(entry: Entry) -> Side | None:
-    kind: Kind = "values" if entry.record.dtype.startswith(("int", "uint", "bool")) else "quantized"
+    kind: Kind = "values" if is_integer(entry.dtype) else "quantized"
     return Side.of_entry(entry, kind) if kind in entry.record.files else None
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdq.arrays.convert import Array
+from tdq.arrays.convert import Array, is_integer
 from tdq.arrays.metrics import Error, measure_error
 from tdq.arrays.quantize import Quantized, quantize
 from tdq.comparison.diagnosis import diagnose
@@ -171,11 +171,7 @@ def _best_sqnr(floats: Side, meaning: Quantized) -> float:
 
 
 def _number(value: Any) -> int | float:
-    return (
-        int(value)
-        if value.dtype.name.startswith(("int", "uint", "bool"))
-        else float(np.real(value))
-    )
+    return int(value) if is_integer(value.dtype) else float(np.real(value))
 
 
 def _hex(value: Any) -> str:

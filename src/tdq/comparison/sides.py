@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tdq import _core
-from tdq.arrays.convert import Array, bytes_of, is_narrow
+from tdq.arrays.convert import Array, bytes_of, is_integer, is_narrow
 from tdq.arrays.layout import Layout, contiguous, native_layout, unpack
 from tdq.arrays.metrics import LaidOut
 from tdq.arrays.quantize import Quantized
@@ -55,7 +55,7 @@ class Side:
 
     @property
     def is_integer(self) -> bool:
-        return self.dtype.name.startswith(("int", "uint", "bool"))
+        return is_integer(self.dtype)
 
     def size_in(self, layout: Layout | None) -> int:
         if self.packed:

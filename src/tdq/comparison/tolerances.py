@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
+from tdq.patterns import matches
 from tdq.store.entry import Entry
 
 # A share of the value plus the same share of the tensor's largest magnitude. Sums in another order
@@ -60,10 +60,7 @@ class Tolerances:
 
     def of(self, entry: Entry) -> Tolerance:
         for pattern, own in self._by_pattern.items():
-            if any(
-                label == pattern or fnmatchcase(label, pattern)
-                for label in (entry.name, entry.name.partition(":")[0], entry.op)
-            ):
+            if matches(pattern, (entry.name, entry.name.partition(":")[0], entry.op)):
                 return dataclasses.replace(
                     self._overall,
                     **{name: value for name, value in vars(own).items() if value is not None},

@@ -11,8 +11,8 @@ from tdq.export.c_source import CSource
 from tdq.export.folder import new_export
 from tdq.export.memory import WORD_FORMATS, Words, write_memories
 from tdq.export.selection import matching, tensors_of
+from tdq.patterns import Patterns
 from tdq.store.files import naming
-from tdq.store.options import Patterns
 from tdq.store.reader import Dump, load
 from tdq.store.staging import new_file
 

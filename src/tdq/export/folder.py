@@ -16,7 +16,7 @@ import msgspec
 
 from tdq import _core
 from tdq.arrays.convert import Array
-from tdq.errors import listed
+from tdq.errors import check_overwrite, listed
 from tdq.progress import progress
 from tdq.store.files import naming
 from tdq.store.ownership import is_litter
@@ -111,8 +111,7 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
         raise FileExistsError(
             f"{folder} holds files that are not an export: name a new folder."
         ) from None
-    if not overwrite:
-        raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
+    check_overwrite(folder, overwrite)
     own.update([name.partition("/")[0] for name in own])
     names = (path.relative_to(folder) for path in folder.rglob("*") if not is_litter(path.name))
     if strangers := sorted(name for name in names if name.as_posix() not in own):

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
-
 from tdq.errors import DumpError, close_names
-from tdq.store.options import Patterns
+from tdq.patterns import Patterns, as_patterns, matches
 from tdq.store.raw import RawFile
 from tdq.store.reader import Dump
 
@@ -29,16 +27,16 @@ def tensors_of(dump: Dump, floats: bool) -> list[RawFile]:
 def matching(tensors: list[RawFile], patterns: Patterns) -> set[RawFile]:
     """A pattern is tried on the name, the module, the op type and the file's path."""
     found: set[RawFile] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns or ():
-        matches = [tensor for tensor in tensors if _matches(tensor, pattern)]
-        if not matches:
+    for pattern in as_patterns(patterns):
+        chosen = [tensor for tensor in tensors if matches(pattern, _labels_of(tensor))]
+        if not chosen:
             names = (tensor.entry.name for tensor in tensors)
             raise ValueError(f"no tensor matches {pattern!r}{close_names(pattern, names)}")
-        found.update(matches)
+        found.update(chosen)
     return found
 
 
-def _matches(tensor: RawFile, pattern: str) -> bool:
+def _labels_of(tensor: RawFile) -> list[str]:
     name = tensor.entry.name
     labels = (name, name.rpartition(":")[0], tensor.entry.op, tensor.file.path)
-    return any(label and (label == pattern or fnmatchcase(label, pattern)) for label in labels)
+    return list(filter(None, labels))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Generic, TypeVar
 
 from tdq.errors import listed
+from tdq.patterns import matches
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ class Overrides(Generic[T]):
         found = [
             pattern
             for pattern in sorted(self._values, key=lambda pattern: pattern == "*")
-            if pattern in labels or any(fnmatchcase(label, pattern) for label in labels)
+            if matches(pattern, labels)
         ]
         self._unused.difference_update(found)
         return found[0] if found else None

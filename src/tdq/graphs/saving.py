@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tdq.errors import check_free_for_file
+
 if TYPE_CHECKING:
     import onnx
 
@@ -17,13 +19,13 @@ if TYPE_CHECKING:
 def new_model_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yield a path of the same name, since a model names its data file. Both then move to `out`."""
     place = Path(out)
-    _check_free(place, overwrite)
+    check_free_for_file(place, overwrite)
     place.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", suffix=".tdq-new", dir=place.parent) as folder:
         yield Path(folder, place.name)
         model_last = sorted(Path(folder).iterdir(), key=lambda path: path.name == place.name)
         for path in model_last:
-            _check_free(place.with_name(path.name), overwrite)
+            check_free_for_file(place.with_name(path.name), overwrite)
         for path in model_last:
             path.replace(place.with_name(path.name))
 
@@ -35,9 +37,3 @@ def save_model(model: onnx.ModelProto, path: Path, data_folder: Path) -> None:
     is_external = any(map(external_data_helper.uses_external_data, model.graph.initializer))
     external_data_helper.load_external_data_for_model(model, str(data_folder))
     save(model, path, "protobuf", save_as_external_data=is_external, location=f"{path.name}.data")
-
-
-def _check_free(path: Path, overwrite: bool) -> None:
-    if path.exists() and not (overwrite and path.is_file()):
-        fix = "pass overwrite=True to replace it" if path.is_file() else "name a file"
-        raise FileExistsError(f"{path} already exists: {fix}.")

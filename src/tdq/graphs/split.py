@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tdq.errors import listed
+from tdq.errors import check_overwrite, listed
 from tdq.extras import require
 from tdq.store.staging import new_folder
 
@@ -93,5 +93,4 @@ def _stages(graph: Graph, cuts: list[list[str]]) -> list[list[int]]:
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
     if not all(path.match(_STAGE_FILES) for path in folder.iterdir()):
         raise FileExistsError(f"{folder} holds files that are not stages: name a new folder.")
-    if not overwrite:
-        raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
+    check_overwrite(folder, overwrite)

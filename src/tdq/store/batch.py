@@ -9,7 +9,7 @@ import xxhash
 
 from tdq.errors import DumpError, listed
 from tdq.store import manifest
-from tdq.store.locks import FolderLock
+from tdq.store.locks import claim
 from tdq.store.manifest import Batch, Manifest, Sample
 from tdq.store.ownership import SAMPLES, sample_folder, sample_folders
 from tdq.store.staging import new_file, recover
@@ -23,13 +23,7 @@ class BatchFolder:
     def __init__(self, root: Path, fingerprint: dict[str, str]) -> None:
         self.root = root
         self.job_path = root / _JOB  # where workers find the model
-
-        try:
-            self._lock = FolderLock(root, wait=False)
-        except BlockingIOError:
-            raise DumpError(
-                f"{root} is being written by another run: wait, or name another."
-            ) from None
+        self._lock = claim(root, root)
         try:
             self.manifest = _read_matching(root, fingerprint)
             (root / SAMPLES).mkdir(exist_ok=True)

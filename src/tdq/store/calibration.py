@@ -11,6 +11,7 @@ import xxhash
 from msgspec import Meta, Struct
 
 from tdq.errors import check_real_file, close_names
+from tdq.store import versions
 from tdq.store.staging import new_file
 
 FORMAT = "tdq-calibration"
@@ -48,9 +49,11 @@ class Calibration(Struct, kw_only=True, omit_defaults=True):
                 f"{path} is larger than {MAX_BYTES >> 20} MiB, so it is no calibration."
             )
         try:
-            calibration = _decode(Path(path))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            calibration = versions.decode(Path(path), Calibration, FORMAT, VERSION, ValueError)
+        except versions.UNREADABLE as error:
             raise ValueError(f"{path} is not a calibration, as JSON in UTF-8: {error}.") from None
+        if calibration is None:
+            raise ValueError(f"{path} is not a calibration. Give a file that tdq calibrate wrote.")
         for name, found in calibration.ranges.items():
             if found.low > found.high:
                 raise ValueError(f"{path} gives {name} a low that is above its high: swap them.")
@@ -86,23 +89,5 @@ def as_calibration(given: Calibration | str | os.PathLike[str]) -> Calibration:
     return given if isinstance(given, Calibration) else Calibration.load(given)
 
 
-class _Header(Struct):
-    format: str = ""
-    version: int = 0
-
-
 def _one_line(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=0)
-
-
-def _decode(path: Path) -> Calibration:
-    text = path.read_text(encoding="utf-8-sig")
-    header = msgspec.json.decode(text, type=_Header)
-    if header.format != FORMAT or header.version < 1:
-        raise ValueError(f"{path} is not a calibration. Give a file that tdq calibrate wrote.")
-    if header.version > VERSION:
-        raise ValueError(
-            f"{path} has format version {header.version}, but this tdq reads up to {VERSION}: "
-            "upgrade tdq."
-        )
-    return msgspec.json.decode(text, type=Calibration)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tdq import _core
-from tdq.arrays.convert import Array, dtype_named
+from tdq.arrays.convert import Array, dtype_named, is_integer
 from tdq.arrays.layout import Layout, native_layout, unpack
 from tdq.arrays.quantize import Quantized
 from tdq.errors import DumpError
@@ -119,7 +119,7 @@ class Entry:
         return f"<Entry {self.name}: {self.record.dtype} {self.shape}>"
 
     def _integers_kind(self) -> Kind:
-        return "values" if self.record.dtype.startswith(("int", "uint")) else "quantized"
+        return "values" if is_integer(self.dtype) else "quantized"
 
     def _size_of(self, kind: Kind) -> int:
         layout, quantization = self.record.files[kind].layout, self.record.quantization

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tdq.errors import DumpError
+
 _held: set[int] = set()
 
 
@@ -34,6 +36,16 @@ class FolderLock:
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+
+def claim(folder: Path, place: Path) -> FolderLock:
+    """The lock of a folder that is, or is to become, the output `place`."""
+    try:
+        return FolderLock(folder, wait=False)
+    except BlockingIOError:
+        raise DumpError(
+            f"{place} is being written by another run: wait, or name another."
+        ) from None
 
 
 @contextmanager

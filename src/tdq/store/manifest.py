@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
 from tdq.errors import DumpError
+from tdq.store import versions
 from tdq.store.layer import Layer
 
 FILE_NAME = "manifest.json"
@@ -120,11 +121,6 @@ class Manifest(_Part, frozen=True):
             yield from record.files.values()
 
 
-class _Header(Struct):
-    format: str = ""
-    version: int = 0
-
-
 def encode(manifest: Manifest) -> bytes:
     """One tensor a line, for grep and diff. Quotes are escaped in strings, so none is touched."""
     return msgspec.json.encode(manifest).replace(b'{"name":', b'\n{"name":') + b"\n"
@@ -138,9 +134,11 @@ def read(folder: Path) -> Manifest:
     if path.stat().st_size > MAX_BYTES:
         raise DumpError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for a manifest.")
     try:
-        manifest = _decode(path)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        manifest = versions.decode(path, Manifest, FORMAT, VERSION, DumpError)
+    except versions.UNREADABLE as error:
         raise damaged(path, str(error)) from None
+    if manifest is None:
+        raise DumpError(f"{path} is not a tdq manifest. Give a folder that tdq dump wrote.")
     for file in manifest.files():
         if not _SAFE_PATH.fullmatch(file.path):
             raise damaged(path, f"the path {file.path!r} is not inside weights/ or activations/")
@@ -152,16 +150,3 @@ def read(folder: Path) -> Manifest:
 
 def damaged(path: Path, cause: str) -> DumpError:
     return DumpError(f"{path} is damaged: {cause}. Copy or make the dump again.")
-
-
-def _decode(path: Path) -> Manifest:
-    text = path.read_text(encoding="utf-8-sig")
-    header = msgspec.json.decode(text, type=_Header)
-    if header.format != FORMAT or header.version < 1:
-        raise DumpError(f"{path} is not a tdq manifest. Give a folder that tdq dump wrote.")
-    if header.version > VERSION:
-        raise DumpError(
-            f"{path} has format version {header.version}, but this tdq reads up to {VERSION}: "
-            "upgrade tdq."
-        )
-    return msgspec.json.decode(text, type=Manifest)

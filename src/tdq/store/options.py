@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import fnmatch
 import os
-import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout, native_layout, usual_axes
 from tdq.arrays.scheme import Scheme
 from tdq.arrays.value import whole
+from tdq.patterns import Patterns, as_patterns, matches
 from tdq.store.calibration import Calibration, TensorRange, as_calibration
 from tdq.store.target import Form, Target
 from tdq.store.tensor import Tensor
@@ -21,7 +19,6 @@ from tdq.store.text import TextFormat
 
 Schemes: TypeAlias = "Scheme | Mapping[str, Scheme | None] | None"
 Layouts: TypeAlias = "Layout | list[Layout] | tuple[Layout, ...] | None"
-Patterns: TypeAlias = "str | Iterable[str] | None"
 Keep = Literal["all", "quantized", "statistics"]
 
 _OWN = Target()
@@ -64,8 +61,8 @@ class Policy:
         self._calibration = None if calibration is None else self._checked(calibration)
         self._layouts = layouts_by_rank(layout)
         self._weight_layouts = layouts_by_rank(weight_layout)
-        self._include = _patterns(include)
-        self._exclude = _patterns(exclude) or ()
+        self._include = None if include is None else as_patterns(include)
+        self._exclude = as_patterns(exclude)
         self._text = TextFormat() if text is True else text or None
         self.keep = keep
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
@@ -169,14 +166,9 @@ class Policy:
             f"{call}:{tensor.role}" if has_slot else tensor.name
         )  # :output for :output.logits
         labels = (tensor.name, whole_value, tensor.owner, tensor.op)
-        found = [p for p in patterns if p in labels or any(map(_compiled(p).match, labels))]
+        found = [p for p in patterns if matches(p, labels)]
         self.matched.update(found)
         return found
-
-
-@lru_cache(maxsize=4096)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(fnmatch.translate(pattern))
 
 
 def _saturating(option: str, scheme: Scheme) -> Scheme:
@@ -202,9 +194,3 @@ def layouts_by_rank(given: Layouts) -> dict[int, Layout]:
         if layouts.setdefault(len(layout.axes), layout) is not layout:
             raise ValueError(f"two layouts have {len(layout.axes)} axes: give one for each rank")
     return layouts
-
-
-def _patterns(given: Patterns) -> tuple[str, ...] | None:
-    if given is None:
-        return None
-    return (given,) if isinstance(given, str) else tuple(given)

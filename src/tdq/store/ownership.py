@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tdq.errors import DumpError, listed
+from tdq.errors import DumpError, check_overwrite, listed
 from tdq.store import manifest
 
 SAMPLES = "samples"
@@ -28,8 +28,7 @@ def is_litter(name: str) -> bool:
 def check_replaceable(folder: Path, overwrite: bool) -> None:
     if not (folder / manifest.FILE_NAME).exists():
         raise FileExistsError(f"{folder} holds files that are not a dump: name a new folder.")
-    if not overwrite:
-        raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
+    check_overwrite(folder, overwrite)
     try:
         strangers = [os.path.relpath(path, folder) for path in _strangers(folder)]
     except DumpError as error:

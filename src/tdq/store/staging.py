@@ -12,8 +12,8 @@ from pathlib import Path
 import xxhash
 
 from tdq import _core
-from tdq.errors import DumpError
-from tdq.store.locks import FolderLock, uninterrupted
+from tdq.errors import DumpError, check_free_for_file
+from tdq.store.locks import FolderLock, claim, uninterrupted
 
 _CANNOT_EXCHANGE = (errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
 
@@ -66,9 +66,7 @@ def recover(out: str | os.PathLike[str]) -> None:
 def new_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yield a path whose file becomes `out` if the block succeeds."""
     place = Path(out).resolve()
-    if place.exists() and not (overwrite and place.is_file()):
-        fix = "pass overwrite=True to replace it" if place.is_file() else "name a file"
-        raise FileExistsError(f"{out} already exists: {fix}.")
+    check_free_for_file(out, overwrite)
     place.parent.mkdir(parents=True, exist_ok=True)
     temporary = _beside(place, os.urandom(4).hex())
     try:
@@ -89,24 +87,15 @@ def _check(place: Path, check_existing: Callable[[Path], None]) -> None:
     if place.is_dir():
         if any(place.iterdir()):
             check_existing(place)
-        _check_idle(place, place)
+        claim(place, place).release()
     elif place.exists():
         raise FileExistsError(f"{place} is a file: name a folder for the output.")
-
-
-def _check_idle(folder: Path, place: Path) -> None:
-    try:
-        FolderLock(folder, wait=False).release()
-    except BlockingIOError:
-        raise DumpError(
-            f"{place} is being written by another run: wait, or name another."
-        ) from None
 
 
 def _recover(place: Path) -> None:
     building, old = _beside(place, "new"), _beside(place, "old")
     if building.exists():
-        _check_idle(building, place)
+        claim(building, place).release()
     if old.exists() and not place.exists():
         old.rename(place)
     _remove(old)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tdq import _core
-from tdq.arrays.convert import Array, as_array, dtype_named, is_narrow
+from tdq.arrays.convert import Array, as_array, complex_parts, dtype_named, is_narrow
 from tdq.arrays.value import Value, extents, small
 from tdq.store.staging import new_file
 
@@ -50,7 +50,7 @@ class TextFormat(Value):
 def format_text(array: Array, format: TextFormat, write: Callable[[memoryview], object]) -> None:
     """Hand the text to `write` in pieces. A complex number is its real and imaginary parts."""
     if array.dtype.kind == "c":
-        array = array[..., None].view(array.real.dtype)
+        array = complex_parts(array)
     elif is_narrow(array.dtype):
         array = array.astype(np.float16 if "e8m0" not in array.dtype.name else np.float32)
     _core.format_text(array, format._native, write)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdq.arrays.convert import Array
+from tdq.arrays.convert import Array, is_integer
 from tdq.graphs.graph import AXIS, BLOCK_SIZE, SCALE, ZERO_POINT, Graph, attributes_of
 from tdq.store.tensor import Integers
 
@@ -21,7 +21,7 @@ class Meaning(NamedTuple):
     group_size: int | None = None
 
     def apply(self, array: Array, value_of: Callable[[str], Array]) -> Array | Integers:
-        if not array.dtype.name.startswith(("int", "uint")):  # an 8-bit float
+        if not is_integer(array.dtype):  # an 8-bit float
             return array
         try:
             scale = value_of(self.scale)

@@ -1,0 +1,25 @@
+"""The shell-style patterns by which users pick tensors and layers."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+Patterns: TypeAlias = "str | Iterable[str] | None"
+
+
+def as_patterns(given: Patterns) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def matches(pattern: str, labels: Sequence[str]) -> bool:
+    """A name matches itself, even if it holds brackets."""
+    return pattern in labels or any(map(_compiled(pattern).match, labels))
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(pattern))
