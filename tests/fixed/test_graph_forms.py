@@ -108,6 +108,20 @@ def test_a_float_op_reads_the_integers_of_a_tensor_with_two_widths(convert):
     assert [entry.record.layer.op for entry in layers.values()].count("Conv") == 1
 
 
+def test_a_branch_reads_the_integers_too(convert):
+    result = onnx.helper.make_tensor_value_info("inner", onnx.TensorProto.FLOAT, X.shape)
+    branch = onnx.helper.make_graph([node("Tanh", "a", "inner")], "branch", [], [result])
+    nodes = [conv("x", "a"), node("ReduceMax", "a", "peak", keepdims=0)]
+    nodes += [node("Greater", "peak zero", "which")]
+    _, layers = convert([*nodes, node("If", "which", "y", then_branch=branch, else_branch=branch)])
+    assert [entry.record.layer.op for entry in layers.values()].count("Conv") == 1
+
+
+def test_layers_after_an_op_from_outside_the_standard(convert):
+    nodes = [node("Gelu", "x", "g", domain="com.microsoft"), conv("g", "a"), conv("a", "y")]
+    assert in_integers(convert(nodes)[1]) == ["Conv", "Conv"]
+
+
 def test_pools_and_moves_after_a_float_op_run_in_integers(convert):
     nodes = [node("Tanh", "x", "t"), pool("t", "p"), node("Transpose", "p", "y")]
     assert in_integers(convert(nodes)[1]) == ["MaxPool", "Transpose"]
@@ -115,9 +129,11 @@ def test_pools_and_moves_after_a_float_op_run_in_integers(convert):
 
 def test_each_layer_in_float_has_its_reason(convert):
     resize = make_node("Resize", ["a", "", "twice"], ["y"], "resize", mode="cubic")
-    fixed, _ = convert([node("Relu", "x", "r"), conv("r", "a"), resize])
+    nodes = [node("Relu", "x", "r"), node("Conv", "r r", "a"), resize]
+    fixed, layers = convert(nodes)
+    assert in_integers(layers) == ["Relu"]
     assert fixed.left_in_float == {
-        "r_node": "its input is not quantized",
+        "a_node": "its weight is not a constant matrix",
         "resize": "it interpolates",
     }
 

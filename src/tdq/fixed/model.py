@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from onnx import ModelProto, NodeProto, TensorProto
@@ -35,6 +35,7 @@ def build_qdq(
         raise ValueError(f"{original.path} is already quantized: give the float model.")
     choices: Overrides[int | None] = Overrides("bits", bits, (8, 16, None))
     graph = folded(original, opset=21 if 16 in choices.values() else 13)
+    _state_types(graph, lambda name: prefix + name in calibration.ranges)
     reals = _float_tensors(graph)
     ranges = {
         name: calibration.range_of(prefix + name)
@@ -77,6 +78,16 @@ def _mark(model: ModelProto, left: Mapping[str, str]) -> None:
     for node in model.graph.node:
         if node.name in left:
             node.doc_string = LEFT_IN_FLOAT + left[node.name]
+
+
+def _state_types(graph: Graph, is_float: Callable[[str], bool]) -> None:
+    """Inference knows no type after an op from outside the standard, but the calibration does."""
+    body = graph.model.graph
+    stated = {value.name: value for value in (*body.value_info, *body.output)}
+    for name in filter(is_float, graph.producers):
+        value = stated.get(name) or body.value_info.add(name=name)
+        if not value.type.tensor_type.elem_type:
+            value.type.tensor_type.elem_type = TensorProto.FLOAT
 
 
 def _float_tensors(graph: Graph) -> dict[str, None]:

@@ -12,7 +12,7 @@ from onnxruntime import quantization
 from tdq.fixed.ops import CLAMPS, MOVES, OPS, PRODUCTS
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE
 from tdq.fixed.steps import operands_of
-from tdq.graphs.graph import Graph
+from tdq.graphs.graph import Graph, subgraphs
 from tdq.store.calibration import TensorRange
 
 _KEEPING_SCALE = (*MOVES, "MaxPool", "AveragePool")
@@ -77,6 +77,10 @@ def with_quantizers(
             "QDQKeepRemovableActivations": True,
         },
     )
+    made = {name for node in graph.nodes if node.name in widths for name in node.output}
+    for node in graph.nodes:  # it never makes a clamp the first of the integer layers
+        if node.op_type in CLAMPS and node.name in widths and node.input[0] not in made:
+            quantizer.quantize_activation_tensor(node.input[0])
     quantized: ModelProto = quantizer.quantize_model()
     return quantized
 
@@ -121,6 +125,8 @@ def join_layers(graph: Graph, layers: Sequence[Sequence[NodeProto]]) -> None:
             instead[node.output[0]] = real
         elif real in results:  # ONNX Runtime passes over float readers of a converted tensor
             instead[real] = node.output[0]
-    for node in graph.nodes:
-        if node.op_type != QUANTIZE:
-            node.input[:] = [instead.get(name, name) for name in node.input]
+    waiting = [node for node in graph.nodes if node.op_type != QUANTIZE]
+    while waiting:
+        node = waiting.pop()
+        node.input[:] = [instead.get(name, name) for name in node.input]
+        waiting += [inside for branch in subgraphs(node) for inside in branch.node]
