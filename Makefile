@@ -27,6 +27,9 @@ platforms: $(addprefix platform-,$(PLATFORMS))
 # Wine emulates no processor, so on another than x86-64 this platform only compiles.
 platform-mingw: CTEST := $(if $(filter x86_64,$(shell uname -m)),tests/platforms/with_wine.sh $(CTEST),true)
 
+# GCC 12's sanitizers crash at random where the kernel spreads addresses widely.
+platform-asan platform-tsan: CTEST := $(shell setarch -R true 2>/dev/null && echo setarch -R) $(CTEST)
+
 platform-%: native
 	$(VENV)/bin/cmake -S . -B build/$* $(TEST_BUILD) --toolchain tests/platforms/toolchains/$*.cmake \
 		-DTDQ_NATIVE_DIGEST="$(CURDIR)/build/cpp/tests/platforms/digest"
