@@ -50,6 +50,18 @@ class Judge:
             result.allowed_error, result.arrays = atol, lambda: (golden.logical(), actual.logical())
         return result
 
+    def dequantized(self, golden: Side, actual: Side) -> Result:
+        """Floats that were computed in integers, by SQNR unless a tolerance of floats is given."""
+        result = self.values(golden, actual)
+        error, limits = result.error, self.tolerance
+        if error is None or (limits.atol, limits.rtol) != (None, None):
+            return result
+        least = DEFAULT_SQNR if limits.sqnr is None else limits.sqnr
+        rule = f"SQNR from {least:.3g} dB"
+        if error.sqnr >= least and not error.nonfinite_mismatches:
+            return self._result(rule, True, error=error)
+        return dataclasses.replace(result, judged_by=rule, ok=False)
+
     def scales(self, what: str, golden: Array, actual: Array) -> Result:
         """Scales or zero points, exactly."""
         rule = f"{what}s exact"
@@ -131,14 +143,7 @@ class Judge:
         if error.first_mismatch is not None:
             index = error.first_mismatch[: len(golden.shape)]
             wanted, found = (side.logical()[index] for side in (golden, actual))
-            mismatch = Mismatch(
-                index,
-                actual.offset_of(index),
-                _number(wanted),
-                _number(found),
-                _hex(wanted),
-                _hex(found),
-            )
+            mismatch = mismatch_of(index, actual.offset_of(index), wanted, found)
         return self._result(
             rule,
             False,
@@ -151,6 +156,10 @@ class Judge:
 
     def _diagnose(self, golden: Side, actual: Side, atol: float, rtol: float) -> Finding:
         return diagnose(Case(self.entry, golden, actual, atol, rtol, self.axes))
+
+
+def mismatch_of(index: tuple[int, ...], offset: int | None, wanted: Any, found: Any) -> Mismatch:
+    return Mismatch(index, offset, _number(wanted), _number(found), _hex(wanted), _hex(found))
 
 
 def _best_sqnr(floats: Side, meaning: Quantized) -> float:
