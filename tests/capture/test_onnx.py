@@ -284,3 +284,8 @@ def test_float16_is_rounded_after_every_node(tmp_path, out):
     text = "g (float16[1] x, float16[1] d) => (float16[1] y) { a = Add(x, d) y = Sub(a, x) }"
     dump = tdq.dump(save(tmp_path, text), out, (np.float16([1000]), np.float16([0.2])))
     assert_holds(dump, {"a": np.float16([1000]), "y": np.float16([0])})
+
+
+def test_nodes_may_share_a_name(tmp_path, out):
+    path = save(tmp_path, "g (float[2, 3] x) => (float[2, 3] y) { [n] a = Neg(x) [n] y = Relu(a) }")
+    assert_same(tdq.dump(path, out, X).activations["y"].array, np.maximum(-X, 0))

@@ -152,6 +152,11 @@ class Runner:
         ]
         lent = self._large_weights(nodes)
         model = graph.part(nodes, inputs, [ValueInfoProto(name=name) for name in outputs], lent)
+        names: set[str] = set()
+        for node in model.graph.node:  # ONNX allows one name twice, and ONNX Runtime does not
+            if node.name in names:
+                node.name = ""
+            names.add(node.name)
         self._kept[key] = _Kept(kinds, size, self._session(model, lent))
         return self._kept[key].session
 
