@@ -13,13 +13,14 @@ from tdq.store import manifest
 from tdq.store.files import naming, read_only
 from tdq.store.manifest import Manifest, Record
 
+_WORTH_SPOOLING = 256
 _encode = msgspec.json.Encoder().encode
 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self._counts = {"weights": 0, "activations": 0}
-        self._folder = folder
+        self._manifest = folder.with_name(manifest.FILE_NAME)
         self._spools = {group: (folder / group).open("w+b") for group in self._counts}
         self._waiting: list[tuple[int, str, bytes]] = []
 
@@ -28,7 +29,11 @@ class Ledger:
 
     def settle(self) -> None:
         """Call this when no record is still to come that is earlier than those added."""
-        with naming(self._folder.with_name(manifest.FILE_NAME)):
+        if len(self._waiting) >= _WORTH_SPOOLING:
+            self._spool()
+
+    def _spool(self) -> None:
+        with naming(self._manifest):
             for _, group, line in sorted(self._waiting):
                 self._spools[group].write((b",\n" if self._counts[group] else b"\n") + line)
                 self._counts[group] += 1
@@ -36,7 +41,7 @@ class Ledger:
 
     def write(self, frame: Manifest, path: Path) -> None:
         """`frame` has all but the tensors. Quotes are escaped in strings, so none is cut."""
-        self.settle()
+        self._spool()
         rest = manifest.encode(frame)
         with naming(path), open(path, "xb", opener=read_only) as file:
             for group, spool in self._spools.items():

@@ -68,6 +68,7 @@ class Policy:
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
         self.matched: set[str] = set()
         self._ranks: set[tuple[bool, int]] = set()
+        self._plain_forms: dict[tuple[bool, int], Form] = {}
         self._resolved: dict[tuple[Scheme, int | None], Scheme] = {}
 
     def describe(self) -> str:
@@ -76,7 +77,7 @@ class Policy:
             {
                 key: value
                 for key, value in vars(self).items()
-                if key not in ("queue_bytes", "matched", "_ranks", "_resolved")
+                if key not in ("queue_bytes", "matched", "_ranks", "_plain_forms", "_resolved")
             }
         )
 
@@ -96,12 +97,18 @@ class Policy:
 
     def form_for(self, tensor: Tensor, array: Array) -> Form:
         """The user's layout and text come first. A target pads integers that the user does not."""
+        if form := self._plain_forms.get((tensor.is_weight, array.ndim)):
+            return form
         target, rank = self._target_for(tensor), array.ndim
         self._ranks.add((tensor.is_weight, rank))
         layouts = self._weight_layouts if tensor.is_weight else self._layouts
         layout = layouts.get(rank) or target.order_for(rank)
         text = self._text or target.text_for(tensor)
-        if not (target.name and rank) or (layout and layout != layout.unpadded()):
+        if not target.name:
+            return self._plain_forms.setdefault(
+                (tensor.is_weight, rank), Form(layout, layout, text)
+            )
+        if not rank or (layout and layout != layout.unpadded()):
             return Form(layout, layout, text)
         order = layout or Layout(usual_axes(rank, target.channels_last))
         padded = target.padded(tensor, array.shape, order) or layout

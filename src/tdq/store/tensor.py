@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 from tdq.arrays.convert import Array
@@ -42,10 +42,10 @@ class Tensor:
     repeat: str = ""  # what ends the name in a later run of a graph, such as "#1"
     port: int | None = None  # its place among the model's own inputs or outputs
     is_lasting: bool = False  # an activation that nothing will change, so it is written later
+    is_weight: bool = field(init=False)
 
-    @property
-    def is_weight(self) -> bool:
-        return self.role in ("weight", "buffer")
+    def __post_init__(self) -> None:
+        self.is_weight = self.role in ("weight", "buffer")
 
     @property
     def first_name(self) -> str:

@@ -67,7 +67,8 @@ class Writer:
 
     def add(self, tensor: Tensor, number: int) -> None:
         if self._policy.wants(tensor):
-            self._record(tensor, self._store(tensor, number), number)
+            stem = self._stem_of(tensor, number)
+            self._record(tensor, self._store(tensor, stem), stem)
 
     def hold(self, tensor: Tensor) -> Callable[[int], None]:
         if not self._policy.wants(tensor):
@@ -77,7 +78,7 @@ class Writer:
 
         def release(number: int) -> None:
             self._open_holds -= 1
-            self._record(tensor, stored, number)
+            self._record(tensor, stored, self._stem_of(tensor, number))
 
         return release
 
@@ -120,16 +121,16 @@ class Writer:
             return stem
         return f"{stem}~{number}"
 
-    def _store(self, tensor: Tensor, number: int | None) -> _Stored:
+    def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
         with self._lock:
             try:
-                return self._encode(tensor, number)
+                return self._encode(tensor, stem or f"{_HELD}/{self._count}")
             except BaseException as error:
                 add_note(error, f"This happened while dumping {tensor.name}.")
                 self._failure = error
                 raise
 
-    def _encode(self, tensor: Tensor, number: int | None) -> _Stored:
+    def _encode(self, tensor: Tensor, stem: str) -> _Stored:
         values = tensor.read()
         born = values if isinstance(values, Integers) else None
         array = array_of(values)
@@ -147,7 +148,6 @@ class Writer:
         key = (digest, dtype_name, array.shape, id(scheme), form, static)
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
-            stem = f"{_HELD}/{self._count}" if number is None else self._stem_of(tensor, number)
             encoder = Encoder(self._files, self._policy.keep, stem, array, form, static)
             is_fleeting = not (tensor.is_weight or tensor.is_lasting)
             encoded = encoder.encode(born or scheme, digest, is_fleeting)
@@ -156,12 +156,9 @@ class Writer:
         self._count += 1
         return _Stored(encoded, dtype_name, array.shape, self._count - 1)
 
-    def _record(self, tensor: Tensor, stored: _Stored, number: int) -> None:
+    def _record(self, tensor: Tensor, stored: _Stored, stem: str) -> None:
         encoded, dtype, shape, order = stored
-        stem, group = (
-            self._stem_of(tensor, number),
-            "weights" if tensor.is_weight else "activations",
-        )
+        group = "weights" if tensor.is_weight else "activations"
         with self._lock:
             files = {
                 kind: file
