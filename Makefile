@@ -58,7 +58,9 @@ format: $(VENV)/installed
 bench: $(BUILT)
 	$(VENV)/bin/python bench/arrays.py
 	$(VENV)/bin/python bench/cpp.py
+	$(VENV)/bin/python bench/boards.py
 	$(VENV)/bin/python bench/export.py
+	$(VENV)/bin/python bench/integers.py
 	$(VENV)/bin/python bench/models.py
 	$(VENV)/bin/pip install -q -r bench/requirements.txt -c constraints.txt
 	$(VENV)/bin/python bench/tools.py

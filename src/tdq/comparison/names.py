@@ -7,13 +7,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from tdq.arrays.layout import usual_axes
 from tdq.store.entry import Entry
 from tdq.store.reader import Dump
 
 _MAX_BYTES = 64 << 20
-_LETTERS = {1: "C", 2: "NC", 3: "CHW", 4: "NCHW", 5: "NCDHW"}
 _WEIGHT_LETTERS = {2: "OI", 3: "OIW", 4: "OIHW"}
-_TFLITE_LETTERS = {"NCHW": "NHWC", "CHW": "HWC", "OIHW": "OHWI"}
 
 
 def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> dict[str, str]:
@@ -58,10 +57,7 @@ def axes_of(golden: Dump, entry: Entry) -> str:
     """As its layout names them, or else as its framework usually does."""
     if entry.layout is not None:
         return entry.layout.axes
-    rank = len(entry.shape)
-    letters = _LETTERS.get(rank, "ABCDEFGIJKLMNOPQ"[:rank])
-    if entry.role in ("weight", "buffer"):
-        letters = _WEIGHT_LETTERS.get(rank, letters)
-    return (
-        _TFLITE_LETTERS.get(letters, letters) if "litert" in golden.manifest.producer else letters
-    )
+    rank, is_tflite = len(entry.shape), "litert" in golden.manifest.producer
+    if entry.role in ("weight", "buffer") and rank in _WEIGHT_LETTERS:
+        return "OHWI" if is_tflite and rank == 4 else _WEIGHT_LETTERS[rank]
+    return usual_axes(rank, is_tflite)
