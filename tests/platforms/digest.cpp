@@ -247,6 +247,10 @@ class Digest {
     TDQ_TRY(
         tdq::yuv444_to_nv12({stored, {format.height, width, 3}}, format, {floats, frame_bytes}));
     images.add(floats, format.frame_bytes());
+    fill_bytes(image_bytes);
+    TDQ_TRY(tdq::bgr_to_full_range_nv12({source, {format.height, width, 3}}, format,
+                                        {floats, frame_bytes}));
+    images.add(floats, format.frame_bytes());
     return {};
   }
 
