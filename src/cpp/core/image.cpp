@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
+#include "core/float_mode.hpp"
 #include "core/kernels/kernels.hpp"
 #include "core/walk.hpp"
 
@@ -30,6 +31,7 @@ template <class Convert>
 void each_row(const Nv12Format& format, Executor& executor, const Convert& convert) {
   const Index band = round_up(ceil_div(kParallelElements / 8, format.width), 2);
   const auto convert_band = [&](Index index) {
+    const StandardFloatMode mode;
     const Index end = std::min((index + 1) * band, format.height);
     for (Index row = index * band; row < end; ++row) convert(row);
   };
