@@ -17,9 +17,8 @@ from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.tolerances import DEFAULT_SQNR
 from tdq.errors import listed
-from tdq.fixed.handover import as_quantized
 from tdq.fixed.ops import execute
-from tdq.fixed.ops.job import Encoding
+from tdq.fixed.ops.job import Encoding, reals_of
 from tdq.fixed.replay import integers_of, job_for
 from tdq.store.entry import Entry
 from tdq.store.reader import Dump
@@ -126,7 +125,7 @@ class FloatAndFixed:
             if (job := job_for(self._fixed, entry, inputs)) is None:
                 return None
             alone = execute(job).output
-        return measure_error(reals, as_quantized(output._replace(array=alone)))
+        return measure_error(reals, reals_of(output._replace(array=alone)))
 
     def _twin_of(self, name: str) -> Entry | None:
         """The float tensor that one of the integer model stands for."""
