@@ -82,3 +82,23 @@ def test_examples(vendor, tmp_path):
     subprocess.run(command, check=True, capture_output=True)
     assert tdq.compare(tmp_path / "golden", tmp_path / "imported").ok
     assert not tdq.compare(tmp_path / "golden", tmp_path / "imported-faulty").ok
+
+
+@pytest.mark.parametrize("scales", [[0.5], [0.5, 0.25, 2.0]])
+def test_a_boards_output_may_have_more_axes_of_extent_one(run, scales):
+    integers = np.int32([200, -400, 600, 0])
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["" : 19]>
+        g (float[1, 3] x) => (float[1, 3] y) { y = Neg(x) }
+    """)
+    onnx.save(model, "m.onnx")
+    tdq.dump("m.onnx", "golden", np.float32([-integers[:3] * scales]))
+    Path("info.txt").write_text(
+        "output[0]:\nname: y\nvalid shape: (1,1,1,3,)\naligned shape: (1,1,1,4,)\n"
+        "tensor type: HB_DNN_TENSOR_TYPE_S32\nquanti type: SCALE\n"
+        f"scale data: {','.join(map(str, scales))},\nquantizeAxis: 3\n"
+    )
+    for status, values in enumerate([integers, integers[[1, 0, 2, 3]]]):
+        values.tofile("model_infer_output_0.bin")
+        run("import model_infer_output_0.bin --model-info info.txt -o board --overwrite")
+        assert "bytes of int32" not in run("compare golden board", status)

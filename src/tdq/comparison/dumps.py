@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from tdq.arrays.convert import is_integer
+from tdq.arrays.quantize import Quantized
 from tdq.comparison.frameworks import Pair, pair_across, spans_frameworks
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
@@ -121,6 +122,9 @@ def _judge(golden: Entry, actual: Entry, judge: Judge, is_approximate: bool) -> 
             our_meaning is not None and np.array_equal(our_meaning.scale, their_meaning.scale)
         )
         if has_own_scales or not ours or ours.dtype != theirs.dtype:
+            shaped = _shaped_like(theirs, golden)
+            if shaped is not theirs and not their_meaning.scheme.group_size:
+                theirs, their_meaning = shaped, _reshaped(their_meaning, golden.shape)
             return judge.mixed(wanted, theirs, their_meaning, floats_are_golden=True)
     if ours and theirs:
         result = judge.values(ours, _shaped_like(theirs, golden))
@@ -169,3 +173,16 @@ def _shaped_like(side: Side, golden: Entry) -> Side:
         if side.layout is None
         else Side.of_array(side.logical().reshape(golden.shape))
     )
+
+
+def _reshaped(meaning: Quantized, shape: tuple[int, ...]) -> Quantized:
+    """With other axes of extent 1. The scales follow their axis."""
+    scale, zero_point, axis = meaning.scale, meaning.zero_point, meaning.scheme.axis
+    if np.size(scale) == 1:
+        scale, zero_point, axis = np.reshape(scale, ()), np.reshape(zero_point, ()), None
+    else:
+        place = sum(extent != 1 for extent in meaning.shape[:axis])
+        axis = [i for i, extent in enumerate(shape) if extent != 1][place]
+    integers = meaning.integers().reshape(shape)
+    scheme = dataclasses.replace(meaning.scheme, axis=axis, packed=False)
+    return Quantized(integers, scale, zero_point, scheme, shape, dtype=integers.dtype)
