@@ -18,7 +18,8 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 
 def close_names(name: str, names: Iterable[str]) -> str:
     """The end of a message about a name that was not found."""
-    close = difflib.get_close_matches(str(name), list(names))
+    name, names = str(name), list(names)
+    close = difflib.get_close_matches(name, names) or [each for each in names if name in each]
     return f"; close names: {listed(close)}" if close else ""
 
 
