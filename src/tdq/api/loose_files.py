@@ -27,6 +27,8 @@ _PICKED = {
     "weights": re.compile(r".*weight\.bin", re.DOTALL),
     "activations": re.compile(r"(?=.*-(Linear|Conv)).*(-input-\d+|output)\.bin", re.DOTALL),
 }
+# Read as raw files, their headers would be taken for values.
+_MODELS = (".safetensors", ".npz", ".pt", ".pth", ".pt2", ".ckpt", ".onnx", ".tflite", ".params")
 
 
 class LooseFile(NamedTuple):
@@ -62,6 +64,10 @@ def find_files(
             ]
             continue
         path.stat()
+        if path.suffix.lower() in _MODELS:
+            raise ValueError(
+                f"{path} holds a model's tensors, not one array: use tdq dump with --bits"
+            )
         is_npy = path.suffix.lower() == ".npy"
         if not is_npy and dtype is None:
             raise ValueError(
