@@ -84,14 +84,15 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 if all is well, 1 for a difference or damage, and 2 for bad use or input."""
+    words = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}", words)
             app(arguments, prog_name="tdq")
     except Exception as error:
         if os.environ.get("TDQ_TRACEBACK"):
             raise
-        _tell("\n".join([_describe(error), *getattr(error, "__notes__", [])]))
+        _tell("\n".join([_describe(error), *getattr(error, "__notes__", [])]), words)
         sys.exit(2)
 
 
@@ -104,7 +105,12 @@ def _describe(error: Exception) -> str:
     return str(error) if is_plain else f"{type(error).__name__}: {error}"
 
 
-def _tell(message: str) -> None:
+def _tell(message: str, arguments: Sequence[str]) -> None:
+    """Python's options become flags. One that is a message's subject does if it was typed."""
+    for flag in {word.partition("=")[0] for word in arguments if re.match(r"--\w", word)}:
+        subject = re.escape(flag[2:].replace("-", "_"))
+        after_file = "|(?<=: )" if "_" in subject else ""  # a plain word there may be the file's
+        message = re.sub(rf"(?:^{after_file}){subject}(?= is )", flag, message)
     for option, flag in _FLAGS.items():
         message = re.sub(option, flag, message)  # type: ignore[call-overload]
     print(f"tdq: {message}", file=sys.stderr)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -24,6 +26,7 @@ def convert(
     inputs: flags.Inputs = None,
     shapes: flags.Shapes = None,
     loading: flags.Loading,
+    images: flags.Images,
     input_name: Annotated[
         list[str] | None, Option(help="The next input's name in the graph.")
     ] = None,
@@ -66,51 +69,66 @@ def convert(
     ] = False,
     print_graph: Annotated[bool, Option("--print", help="Print the graph.")] = False,
     overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
 ) -> None:
     """Export a torch model or an MXNet checkpoint to ONNX, or split, strip or quantize one."""
-    from tdq.cli import models
+    from tdq.cli import models, reports
 
     if calibration is None and (bits or symmetric or stage):
         raise ValueError("--bits, --symmetric and --stage need --calibration")
+    exporting = (inputs, shapes, input_name, output_name, dynamic, opset, no_check, print_graph)
+    if (remove or split or calibration) and (any(exporting) or images.options()):
+        raise ValueError(
+            "--split, --remove and --calibration change an ONNX file, and take none of the flags "
+            "for exporting one, such as --shape or --opset"
+        )
     if remove and (split or calibration):
         raise ValueError("--remove is a step of its own: give it after --split or --calibration")
     if remove:
         kinds = re.findall(r"[^\s,;]+", ",".join(remove))
         stripped = tdq.strip_onnx(model, out, kinds, overwrite=overwrite)
-        ends = " -> ".join(map(", ".join, (stripped.inputs, stripped.outputs)))
-        print(f"{out}: {ends}, without {', '.join(stripped.removed)}")
+        facts, line = _ends(out, stripped)
+        without = f"{line}, without {', '.join(stripped.removed)}"
+        reports.tell(json, {**facts, "removed": stripped.removed}, without)
         return
     if calibration is not None and split:
         raise ValueError("give --split first, and then --calibration for each stage")
     if calibration is not None:
         widths = parsing.by_pattern(bits, _width) or {}
         how = {"symmetric": symmetric or None, "stage": stage, "overwrite": overwrite}
-        _report_fixed(tdq.to_qdq(model, out, calibration, bits=widths, **how))  # type: ignore[arg-type]
+        _report_fixed(tdq.to_qdq(model, out, calibration, bits=widths, **how), json)  # type: ignore[arg-type]
         return
     if split:
-        _split(model, out, [cut.split(",") for cut in split], overwrite)
+        _split(model, out, [cut.split(",") for cut in split], overwrite, json)
         return
     axes = _dynamic_axes(dynamic or [])
-    opened = models.open_model(model, loading)
-    example = models.read_inputs(inputs, shapes, loading.seed, opened)
-    if example is None:
-        raise ValueError("exporting runs the model once: give --input or --shape")
-    export = tdq.to_onnx(
-        opened,
-        out,
-        example,
-        input_names=input_name,
-        output_names=output_name,
-        dynamic_axes=axes,
-        opset=opset,
-        check=not no_check,
-        overwrite=overwrite,
-    )
-    if print_graph:
-        print(export.graph())
-    print(f"{out}: {', '.join(export.inputs)} -> {', '.join(export.outputs)}")
+    with redirect_stdout(sys.stderr if json else sys.stdout):  # the model's own prints
+        opened = models.open_model(model, loading)
+        example = models.read_inputs(inputs, shapes, loading.seed, opened, images)
+        if example is None:
+            raise ValueError("exporting runs the model once: give --input or --shape")
+        export = tdq.to_onnx(
+            opened,
+            out,
+            example,
+            input_names=input_name,
+            output_names=output_name,
+            dynamic_axes=axes,
+            opset=opset,
+            check=not no_check,
+            overwrite=overwrite,
+        )
+        if print_graph:
+            print(export.graph())
+    facts, line = _ends(out, export)
     if export.differences:
-        print(f"ONNX Runtime agrees with torch to {max(export.differences.values()):.2g}")
+        line += f"\nONNX Runtime agrees with torch to {max(export.differences.values()):.2g}"
+    reports.tell(json, {**facts, "differences": export.differences}, line)
+
+
+def _ends(path: Path, graph: Any) -> tuple[dict[str, Any], str]:
+    facts = {"path": str(path), "inputs": list(graph.inputs), "outputs": list(graph.outputs)}
+    return facts, f"{path}: {', '.join(graph.inputs)} -> {', '.join(graph.outputs)}"
 
 
 def _width(text: str) -> int | None:
@@ -119,9 +137,16 @@ def _width(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def _report_fixed(fixed: FixedModel) -> None:
+def _report_fixed(fixed: FixedModel, as_json: bool) -> None:
+    from tdq.cli import reports
     from tdq.errors import listed, printable
 
+    if as_json:
+        raised = {name: counts._asdict() for name, counts in fixed.raised.items()}
+        reports.print_json(
+            {"path": str(fixed.path), "raised": raised, "left_in_float": fixed.left_in_float}
+        )
+        return
     print(f"{fixed.path}: a QDQ model")
     if fixed.raised:
         bias, shift = map(sum, zip(*fixed.raised.values(), strict=True))
@@ -134,12 +159,13 @@ def _report_fixed(fixed: FixedModel) -> None:
         print(printable(f"In float ({reason}): {listed(names, 3)}"))
 
 
-def _split(model: str, out: Path, cuts: list[list[str]], overwrite: bool) -> None:
+def _split(model: str, out: Path, cuts: list[list[str]], overwrite: bool, as_json: bool) -> None:
     paths = tdq.split_onnx(model, out, cuts, overwrite=overwrite)
+    from tdq.cli import reports
     from tdq.graphs.graph import Graph
 
-    for graph in map(Graph.load, paths):
-        print(f"{graph.path}: {', '.join(graph.inputs)} -> {', '.join(graph.outputs)}")
+    stages, lines = zip(*(_ends(path, Graph.load(path)) for path in paths), strict=True)
+    reports.tell(as_json, {"path": str(out), "stages": stages}, *lines)
 
 
 def _dynamic_axes(texts: list[str]) -> dict[str, dict[int, str]]:

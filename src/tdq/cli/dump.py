@@ -97,7 +97,9 @@ def dump(
         raise ValueError("the flags for quantizing need --bits")
     wants_text = text or indented or decimals is not None or line_axis is not None
     options: dict[str, Any] = {
-        "weights": None if weight_bits is None else scheme,
+        "weights": None
+        if weight_bits is None
+        else {p: dataclasses.replace(scheme, axis=axis) for p, axis in quantizing.axes().items()},
         "activations": None
         if bits is None
         else dataclasses.replace(

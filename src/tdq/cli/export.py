@@ -48,6 +48,7 @@ def export(
         Option(metavar="little|big", help="Whether a word's first element is lowest or highest."),
     ] = "little",
     overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
 ) -> None:
     """Write a dump as C with a checker, as memory files, or as an archive of arrays."""
     from tdq.cli import reports
@@ -67,6 +68,12 @@ def export(
         byte_order=byte_order.lower(),  # type: ignore[arg-type]
         overwrite=overwrite,
     )
-    size = reports.size(sum(path.stat().st_size for path in exported.files))
+    size = sum(path.stat().st_size for path in exported.files)
+    facts = {
+        "path": str(out),
+        "tensors": len(exported.tensors),
+        "files": len(exported.files),
+        "bytes": size,
+    }
     files = f" in {len(exported.files)} files" if out.is_dir() else ""
-    print(f"{out}: {len(exported.tensors)} tensors{files} ({size})")
+    reports.tell(json, facts, f"{out}: {facts['tensors']} tensors{files} ({reports.size(size)})")

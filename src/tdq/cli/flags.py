@@ -103,10 +103,11 @@ class Quantizing:
     """A Scheme, but for its bits."""
 
     axis: Annotated[
-        str | None,
+        list[str] | None,
         Option(
-            metavar="N|output",
-            help="One scale for each index of this axis. In a dump, for weights only.",
+            metavar="[PATTERN=]N|output",
+            help="One scale for each index of this axis. In a dump, for weights only, and with "
+            "a pattern for some of them.",
         ),
     ] = None
     group_size: Annotated[
@@ -126,10 +127,16 @@ class Quantizing:
         ),
     ] = None
 
+    def axes(self) -> dict[str, Any]:
+        """By pattern, and last "*" for the rest."""
+        axes = parsing.by_pattern(self.axis, parsing.axis) or {}
+        axes["*"] = axes.pop("*", None)
+        return axes
+
     def scheme(self, bits: int, usual_rounding: str = "half_even", **more: Any) -> tdq.Scheme:
         return tdq.Scheme(
             bits,
-            axis=parsing.axis(self.axis),
+            axis=self.axes()["*"],
             group_size=self.group_size,
             signed=not self.unsigned,
             symmetric=not self.asymmetric,

@@ -3,34 +3,67 @@
 from __future__ import annotations
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import tdq
 from tdq.cli import flags
 
 if TYPE_CHECKING:
     from tdq.store.entry import Entry
+    from tdq.store.reader import Dump
 
 
 def info(
     folder: Annotated[
-        Path, Argument(metavar="DUMP|MODEL", help="A dump, or an ONNX, MXNet or TFLite model.")
+        Path,
+        Argument(
+            metavar="DUMP|MODEL", help="A dump, a checkpoint, or an ONNX, MXNet or TFLite model."
+        ),
     ],
     shapes: flags.Shapes = None,
+    key: Annotated[
+        str | None, Option(help="Where the weights are in a training checkpoint.")
+    ] = None,
+    trust: Annotated[
+        bool, Option("--trust", help="Allow files that run code as they load.")
+    ] = False,
     json: flags.Json = False,
 ) -> None:
-    """List a dump's tensors with their range, scale and SQNR, or a model's layers."""
+    """List a dump's tensors with their range, scale and SQNR, or a model's layers or weights."""
+    from tdq.cli import reports
+
+    if folder.is_dir() and not _holds_checkpoint(folder):
+        dump = tdq.load(folder)
+        _print_tensors(dump, json)
+        if not json:
+            reports.summarize(dump, folder, as_json=False)
+        return
+    from tdq.capture.source import GraphSource
+    from tdq.cli import layers, models
+
+    model = models.open_model(str(folder), flags.Loading(key=key, trust=trust))
+    if isinstance(model, GraphSource):
+        layers.print_layers(model, shapes, json)
+        return
+    with TemporaryDirectory() as scratch:
+        _print_tensors(tdq.dump(model, Path(scratch, "weights"), keep="statistics"), json)
+
+
+def _holds_checkpoint(folder: Path) -> bool:
+    """As a Hugging Face folder does."""
+    from tdq.store.manifest import FILE_NAME
+
+    weights = (*folder.glob("*.safetensors"), *folder.glob("pytorch_model*.bin"))
+    return bool(weights) and not (folder / FILE_NAME).exists()
+
+
+def _print_tensors(dump: Dump, json: bool) -> None:
     from tdq.cli import reports
     from tdq.progress import progress
 
-    if not folder.is_dir():
-        from tdq.cli.layers import print_layers
-
-        print_layers(folder, shapes, json)
-        return
-    dump = tdq.load(folder)
     entries = [*dump.weights.values(), *dump.activations.values()]
     known: dict[object, float | None] = {}
     rows = []
@@ -49,13 +82,8 @@ def info(
 
     def cells(row: dict[str, Any]) -> list[str]:
         scale = row["scale"]
-        scales = (
-            reports.number(scale, 6)
-            if not isinstance(scale, (tuple, str))
-            else scale
-            if isinstance(scale, str)
-            else f"{len(scale)} scales"
-        )
+        if isinstance(scale, tuple):
+            scale = scale[0] if len(scale) == 1 else f"{len(scale)} scales"
         sqnr = (
             "exact" if row["exact"] else "" if row["sqnr_db"] is None else f"{row['sqnr_db']:.1f}"
         )
@@ -65,14 +93,13 @@ def info(
             row["dtype"],
             reports.number(row["min"]),
             reports.number(row["max"]),
-            scales,
+            scale if isinstance(scale, str) else reports.number(scale, 6),
             sqnr,
         ]
 
     reports.print_table(
         ["tensor", "shape", "dtype", "min", "max", "scale", "SQNR dB"], map(cells, rows)
     )
-    reports.summarize(dump, folder, as_json=False)
 
 
 def _facts(entry: Entry, sqnr: float | None) -> dict[str, Any]:

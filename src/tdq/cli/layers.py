@@ -1,18 +1,10 @@
-"""tdq info, for a model"""
+"""tdq info, for a graph"""
 
-from pathlib import Path
-
-from tdq.api.sources import read_model
 from tdq.capture.source import GraphSource
 from tdq.cli import models, reports
 
 
-def print_layers(path: Path, shapes: list[str] | None, as_json: bool) -> None:
-    model = read_model(path, None, trust=False)
-    if not isinstance(model, GraphSource):
-        raise ValueError(
-            f"{path} holds weights but no graph: dump it with --keep statistics, and list that"
-        )
+def print_layers(model: GraphSource, shapes: list[str] | None, as_json: bool) -> None:
     rows = [
         {
             "name": output.name,

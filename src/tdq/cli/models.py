@@ -27,6 +27,7 @@ from tdq.api.samples import (
 from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz
+from tdq.capture.source import GraphSource
 from tdq.cli import flags, parsing
 from tdq.extras import require
 from tdq.targets.recipe import Options
@@ -49,6 +50,8 @@ def open_model(text: str, loading: flags.Loading) -> Any:
         )
     else:
         model = read_model(Path(text), None if weights else key, trust)
+        if key and not weights and isinstance(model, GraphSource):
+            raise ValueError(f"--key is for training checkpoints, but {text} is a graph")
     if weights is None:
         return model
     if not hasattr(model, "load_state_dict"):

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import tdq
 
@@ -24,9 +24,9 @@ def by_pattern(texts: list[str] | None, parse: Callable[[str], T]) -> dict[str, 
     return {pattern.strip() or "*": parse(value.strip()) for pattern, _, value in parts} or None
 
 
-def axis(text: str | None) -> Any:
-    if text is None or text == "output":
-        return text
+def axis(text: str) -> int | str:
+    if text.lower() == "output":
+        return "output"
     if not re.fullmatch(r"-?\d+", text):
         raise ValueError(f"--axis is {text!r}, but must be a number or 'output'")
     return int(text)

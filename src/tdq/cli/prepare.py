@@ -33,8 +33,11 @@ def prepare(
     zero_point: Annotated[int | None, Option(help="Its zero point.")] = None,
     align: flags.Align = None,
     overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
 ) -> None:
     """Turn an image or an array into the bytes that a board takes."""
+    from tdq.cli import reports
+
     made = tdq.prepare(
         source,
         out,
@@ -49,9 +52,18 @@ def prepare(
         **images.options(),
     )
     if isinstance(made, list):
-        print(f"{out}: {len(made)} files")
+        reports.tell(json, {"path": str(out), "files": len(made)}, f"{out}: {len(made)} files")
         return
     kind = "a picture" if out.suffix.lower() == ".png" else f"{made.data.dtype} {made.data.shape}"
-    print(f"{out}: {kind}, {made.data.nbytes} bytes")
+    facts = {
+        "path": str(out),
+        "files": 1,
+        "dtype": made.data.dtype.name,
+        "shape": made.data.shape,
+        "bytes": made.data.nbytes,
+    }
+    lines = [f"{out}: {kind}, {made.data.nbytes} bytes"]
     if floats:
-        print(f"{floats}: float32 {made.floats.shape}")
+        facts["floats"] = {"path": str(floats), "shape": made.floats.shape}
+        lines.append(f"{floats}: float32 {made.floats.shape}")
+    reports.tell(json, facts, *lines)

@@ -48,6 +48,8 @@ def quantize(
     from tdq.api.loose_files import find_files, quantize_files
     from tdq.cli import reports
 
+    if len(quantizing.axes()) > 1:
+        raise ValueError("a pattern in --axis picks among a model's weights: use tdq dump")
     scheme = quantizing.scheme(8 if bits is None else bits, nonfinite=nonfinite)
     files = find_files(paths, out, dtype, None if shape is None else parsing.shape(shape))
     results = quantize_files(

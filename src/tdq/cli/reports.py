@@ -18,6 +18,14 @@ def print_json(value: Any) -> None:
     print(msgspec.json.format(msgspec.json.encode(value), indent=2).decode())
 
 
+def tell(as_json: bool, facts: Any, *lines: str) -> None:
+    """What a command made, for a program or for a person."""
+    if as_json:
+        print_json(facts)
+    else:
+        print(*lines, sep="\n")
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 3) -> None:
     """The first `left` columns are text, and the rest numbers. Nothing is cut or wrapped."""
     lines = [header, *([printable(cell) for cell in row] for row in rows)]
