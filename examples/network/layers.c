@@ -117,6 +117,17 @@ static void pool(const tdq_layer* layer, int averages, const int8_t* input, int8
   }
 }
 
+/* The mean of each channel's plane. The count is part of the multiplier. */
+static void average_planes(const tdq_layer* layer, const int8_t* input, int32_t* sums,
+                           int8_t* output) {
+  const size_t area = layer->inputs[0]->strides[CHANNELS];
+  for (size_t plane = 0; plane < layer->output->count; ++plane) {
+    sums[plane] = 0;
+    for (size_t i = 0; i < area; ++i) sums[plane] += *input++ - layer->input_zero_points[0];
+    output[plane] = finish(layer, sums[plane], layer->multipliers[0], layer->shifts[0]);
+  }
+}
+
 static int32_t zero_point_of(const tdq_tensor* tensor) {
   return tensor->zero_points == NULL ? 0 : tensor->zero_points[0];
 }
@@ -136,6 +147,11 @@ static void dequantize(const tdq_tensor* tensor, const int8_t* input, float* out
 
 static int is(const tdq_layer* layer, const char* op) { return strcmp(layer->op, op) == 0; }
 
+static int spans_planes(const tdq_layer* layer) {
+  return layer->inputs[0]->rank == 4 && layer->axis_count == 2 &&
+         layer->axes[0] + layer->axes[1] == HEIGHT + WIDTH;
+}
+
 int run_layer(const tdq_layer* layer, const void* const* inputs, int32_t* sums, void* output) {
   if (is(layer, "QuantizeLinear")) {
     quantize(layer->output, inputs[0], output);
@@ -151,6 +167,8 @@ int run_layer(const tdq_layer* layer, const void* const* inputs, int32_t* sums, 
     add(layer, inputs, sums, output);
   } else if (is(layer, "MaxPool") || is(layer, "AveragePool")) {
     pool(layer, is(layer, "AveragePool"), inputs[0], output);
+  } else if (is(layer, "GlobalAveragePool") || (is(layer, "ReduceMean") && spans_planes(layer))) {
+    average_planes(layer, inputs[0], sums, output);
   } else if (is(layer, "Reshape") || is(layer, "Flatten")) {
     memcpy(output, inputs[0], layer->output->size);
   } else {

@@ -44,6 +44,18 @@ def test_the_c_network_matches_in_every_bit(made, tmp_path):
     assert [result.name for result in comparison.results] == computed
 
 
+def test_the_c_network_runs_the_torch_example(tmp_path):
+    image = torch.randn(1, 3, 32, 32, generator=torch.Generator().manual_seed(0)).numpy()
+    model = runpy.run_path(EXAMPLES / "small_cnn.py")["build"]()
+    floats, integers = tmp_path / "float.onnx", tmp_path / "int8.onnx"
+    tdq.to_onnx(model, floats, image)
+    tdq.to_qdq(floats, integers, tdq.calibrate(floats, None, [image]))
+    golden = tdq.dump(integers, tmp_path / "golden", image, arithmetic="double_round")
+    tdq.export_dump(golden, tmp_path / "c")
+    status, comparison = run_network(golden, tmp_path / "c", tmp_path)
+    assert (status, comparison.ok) == (0, True)
+
+
 def test_the_c_network_by_crc_alone(made, tmp_path):
     options = {"data": ["weights/*", "image"], "exclude": "*:accumulator"}
     tdq.export_dump(made / "golden", tmp_path / "c", **options)
