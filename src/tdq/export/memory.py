@@ -37,7 +37,7 @@ class Words:
         bits = 8 if self.bits is None else whole("a word's width", self.bits)
         if bits % 8 or not 8 <= bits <= _WIDEST_WORD:
             raise ValueError(
-                f"a word has {bits} bits, but must have a multiple of 8, from 8 to {_WIDEST_WORD}"
+                f"word_bits is {bits}, but must be a multiple of 8, from 8 to {_WIDEST_WORD}"
             )
 
 
