@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tdq.api.dump import dump, record
     from tdq.api.fixed import stress_inputs, to_qdq
     from tdq.api.prepare import prepare
-    from tdq.capture.torch.weights import load_weights
+    from tdq.api.weights import load_weights
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
     from tdq.comparison.tolerances import Tolerance
@@ -99,7 +99,7 @@ _HOMES = {
     "dump": "api.dump",
     "record": "api.dump",
     "export_dump": "export.exporter",
-    "load_weights": "capture.torch.weights",
+    "load_weights": "api.weights",
     "to_onnx": "api.convert",
     "split_onnx": "graphs.split",
     "get_cmake_dir": "embedding",

@@ -18,6 +18,7 @@ EXTRAS = {
 PROGRAM = """
 import sys
 sys.modules.update(dict.fromkeys(sys.argv[1].split()))
+from tdq import *
 from tdq.cli import main
 for line in sys.argv[2:]:
     try:

@@ -49,19 +49,13 @@ def give_weights(model: nn.Module, sink: Sink) -> None:
     sink.flush()
 
 
-def load_weights(
+def load_into(
     model: nn.Module,
     checkpoint: str | os.PathLike[str] | Mapping[str, Any],
-    *,
-    key: str | None = None,
-    strict: bool = True,
-    trust: bool = False,
+    key: str | None,
+    strict: bool,
+    trust: bool,
 ) -> nn.Module:
-    """Load a checkpoint file or a state dict into a model, and return the model.
-
-    The prefixes `module.` and `_orig_mod.` do not matter. Missing or unexpected keys are an error
-    that leaves the model unchanged, or with `strict=False` a warning.
-    """
     own = model.state_dict(keep_vars=True)
     given = _renamed(read_weights(checkpoint, key, trust), own)
     loaded = {id(own[name]) for name in given if name in own}  # a tied weight is saved once
@@ -91,7 +85,7 @@ def load_weights(
     if reshaped:
         raise ValueError(f"{source} does not fit the model: {listed(reshaped)}")
     if mismatch:
-        warnings.warn(f"{source} was loaded in part: {mismatch}", stacklevel=2)
+        warnings.warn(f"{source} was loaded in part: {mismatch}", stacklevel=3)
     own.update(state)  # keeps the modules' version metadata, and fills in tied names
     model.load_state_dict(own, strict=False)
     return model
