@@ -107,10 +107,10 @@ def _describe(error: Exception) -> str:
 
 def _tell(message: str, arguments: Sequence[str]) -> None:
     """Python's options become flags. One that is a message's subject does if it was typed."""
-    for flag in {word.partition("=")[0] for word in arguments if re.match(r"--\w", word)}:
-        subject = re.escape(flag[2:].replace("-", "_"))
+    for typed in {word.partition("=")[0] for word in arguments if re.match(r"--\w", word)}:
+        subject = re.escape(typed[2:].replace("-", "_"))
         after_file = "|(?<=: )" if "_" in subject else ""  # a plain word there may be the file's
-        message = re.sub(rf"(?:^{after_file}){subject}(?= is )", flag, message)
+        message = re.sub(rf"(?:^{after_file}){subject}(?= is )", typed, message)
     for option, flag in _FLAGS.items():
         message = re.sub(option, flag, message)  # type: ignore[call-overload]
     print(f"tdq: {message}", file=sys.stderr)

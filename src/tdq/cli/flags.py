@@ -129,7 +129,7 @@ class Quantizing:
 
     def axes(self) -> dict[str, Any]:
         """By pattern, and last "*" for the rest."""
-        axes = parsing.by_pattern(self.axis, parsing.axis) or {}
+        axes: dict[str, Any] = parsing.by_pattern(self.axis, parsing.axis) or {}
         axes["*"] = axes.pop("*", None)
         return axes
 

@@ -178,7 +178,7 @@ def _shaped_like(side: Side, golden: Entry) -> Side:
 def _reshaped(meaning: Quantized, shape: tuple[int, ...]) -> Quantized:
     """With other axes of extent 1. The scales follow their axis."""
     scale, zero_point, axis = meaning.scale, meaning.zero_point, meaning.scheme.axis
-    if np.size(scale) == 1:
+    if np.size(scale) == 1 or not isinstance(axis, int):
         scale, zero_point, axis = np.reshape(scale, ()), np.reshape(zero_point, ()), None
     else:
         place = sum(extent != 1 for extent in meaning.shape[:axis])
