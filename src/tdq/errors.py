@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import stat
 from collections.abc import Iterable
 
 
@@ -40,12 +41,22 @@ def add_note(error: BaseException, note: str) -> None:
     vars(error).setdefault("__notes__", []).append(note)
 
 
+def size_of(path: str | os.PathLike[str]) -> int:
+    """Refuses all but a plain file, without opening it: a pipe would wait for ever."""
+    facts = os.stat(path)
+    if stat.S_ISDIR(facts.st_mode):
+        raise ValueError(f"{path} is a folder, but must be a file.")
+    if not stat.S_ISREG(facts.st_mode):
+        raise ValueError(f"{path} is a pipe or a device: save what it gives to a file.")
+    return facts.st_size
+
+
 def check_real_file(path: str | os.PathLike[str]) -> bytes:
     """Refuse what a failed download leaves behind. Returns the file's first bytes."""
+    if not size_of(path):
+        raise ValueError(f"{path} is empty: copy or download it again.")
     with open(path, "rb") as file:
         head = file.read(64)
-    if not head:
-        raise ValueError(f"{path} is empty: copy or download it again.")
     if head.startswith(b"version https://git-lfs"):
         raise ValueError(f"{path} is a Git LFS pointer, not the file itself: run git lfs pull.")
     return head
