@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
 from tdq.errors import DumpError
+from tdq.reading import Limit, read_utf8
 from tdq.store.layer import Layer
 
 FILE_NAME = "manifest.json"
@@ -132,14 +133,12 @@ def encode(manifest: Manifest) -> bytes:
 
 def read(folder: Path) -> Manifest:
     path = folder / FILE_NAME
-    if not path.is_file():
+    if not path.exists():
         cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
         raise DumpError(f"{folder} is not a dump: {cause}. Give a folder that tdq dump wrote.")
-    if path.stat().st_size > MAX_BYTES:
-        raise DumpError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for a manifest.")
     try:
         manifest = _decode(path)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise damaged(path, str(error)) from None
     for file in manifest.files():
         if not _SAFE_PATH.fullmatch(file.path):
@@ -155,7 +154,10 @@ def damaged(path: Path, cause: str) -> DumpError:
 
 
 def _decode(path: Path) -> Manifest:
-    text = path.read_text(encoding="utf-8-sig")
+    try:
+        text = read_utf8(path, Limit("a manifest", MAX_BYTES >> 20))
+    except ValueError as error:
+        raise DumpError(str(error)) from None
     header = msgspec.json.decode(text, type=_Header)
     if header.format != FORMAT or header.version < 1:
         raise DumpError(f"{path} is not a tdq manifest. Give a folder that tdq dump wrote.")
