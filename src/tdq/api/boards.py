@@ -117,7 +117,7 @@ def _files(source: Path) -> list[Path]:
     return sorted(
         path
         for path in source.iterdir()
-        if path.suffix.lower() in (".bin", ".txt") and path.name[0] != "." and path.is_file()
+        if path.suffix.lower() in (".bin", ".txt") and path.name[0] != "."
     )
 
 

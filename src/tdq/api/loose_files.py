@@ -17,6 +17,7 @@ from tdq.arrays.layout import Layout, native_layout
 from tdq.arrays.quantize import quantize
 from tdq.arrays.scheme import Scheme
 from tdq.capture.checkpoints.npz import read_npy
+from tdq.errors import size_of
 from tdq.progress import progress
 from tdq.store import manifest
 from tdq.store.staging import new_file
@@ -155,6 +156,7 @@ def _read(file: LooseFile, needs_shape: bool) -> Array:
             raise ValueError(f"{file.path} says that its shape is {array.shape}, not {file.shape}")
         return array
     dtype: np.dtype[Any] = dtype_named(file.dtype.lower())
+    size_of(file.path)
     contents = _core.map_file(file.path, True)
     if contents[:6].tobytes() == b"\x93NUMPY":
         raise ValueError(f"{file.path} is a .npy file, not a raw one: give it that ending")

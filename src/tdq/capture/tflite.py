@@ -18,9 +18,11 @@ from tdq.arrays.convert import Array
 from tdq.capture.inputs import InputSpec, by_name, fit
 from tdq.capture.source import GraphSource, Layer
 from tdq.errors import check_real_file, close_names
+from tdq.reading import Limit
 from tdq.store.manifest import Role
 from tdq.store.tensor import Integers, Sink, Tensor
 
+_LIMIT = Limit("a TFLite model", 32 << 10)
 _OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _OUTPUT_AXES = {
     "CONV_2D": 0,
@@ -36,7 +38,9 @@ _CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE")
 class TfliteSource(GraphSource):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        check_real_file(path)
+        _LIMIT.check(path)
+        if check_real_file(path)[4:8] != b"TFL3":
+            raise ValueError(f"{path} is not a TFLite model: it lacks the mark TFL3.")
         self._contents = path.read_bytes()
         self._details = {
             detail["index"]: detail for detail in self._interpreter().get_tensor_details()

@@ -16,7 +16,7 @@ from tdq.arrays.layout import Layout
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.sides import Side
-from tdq.errors import listed
+from tdq.errors import listed, size_of
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
 from tdq.store.reader import Dump
@@ -139,6 +139,7 @@ def _kind_of(file: Supplied, layout: Layout | None) -> Kind:
 
 
 def _read(file: Supplied, kind: Kind, layout: Layout | None) -> Side:
+    size_of(file.path)
     is_text = file.path.suffix.lower() == ".txt"
     side = Side.like(
         file.entry, kind, np.empty(0, np.uint8) if is_text else _core.map_file(file.path, True)

@@ -7,10 +7,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from tdq.reading import Limit, read_utf8
 from tdq.store.entry import Entry
 from tdq.store.reader import Dump
 
-_MAX_BYTES = 64 << 20
+_LIMIT = Limit("a mapping", 64)
 _LETTERS = {1: "C", 2: "NC", 3: "CHW", 4: "NCHW", 5: "NCDHW"}
 _WEIGHT_LETTERS = {2: "OI", 3: "OIW", 4: "OIHW"}
 _TFLITE_LETTERS = {"NCHW": "NHWC", "CHW": "HWC", "OIHW": "OHWI"}
@@ -21,18 +22,16 @@ def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> d
     if source is None or isinstance(source, Mapping):
         return dict(source or {})
     path = Path(source)
-    if path.stat().st_size > _MAX_BYTES:
-        raise ValueError(f"{path} is larger than 64 MiB, the limit for a mapping.")
+    lines = read_utf8(path, _LIMIT).splitlines()
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
         first = next((line for line in lines if line.strip()), "")
         delimiter = max(",;\t", key=first.count)
         rows = [
             [cell.strip() for cell in row]
             for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         ]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise ValueError(f"{path} must be CSV in UTF-8: {error}") from None
+    except csv.Error as error:
+        raise ValueError(f"{path} must be CSV: {error}") from None
     pairs: dict[str, str] = {}
     columns = None
     for number, row in enumerate(rows, 1):

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-_MAX_BYTES = 256 << 20
+from tdq.errors import add_note
+from tdq.reading import Limit
+
+_LIMIT = Limit("a serial log", 256)
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 # Lines mean the same without these, so it does not matter how they were ended or wrapped.
 _BLANKS = bytes(range(33))
@@ -55,12 +58,14 @@ class Log:
 
 def read_log(path: Path) -> Log | None:
     """None if the file has no trace of the checker."""
-    with path.open("rb") as file:
-        if path.stat().st_size > _MAX_BYTES or len(text := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-            raise ValueError(
-                f"{path} is named like no golden file, and is above 256 MiB, the limit for a "
-                "serial log: keep its lines with 'tdq:', or say with tensor= what it holds."
-            )
+    try:
+        _LIMIT.check(path)
+    except ValueError as error:
+        add_note(
+            error, "It is named like no golden file. If it is a tensor, say which with tensor=."
+        )
+        raise
+    text = path.read_bytes()
     text = _COLOUR.sub(b"", text.replace(b"\0", b"")).translate(None, _BLANKS)
     reader = _Reader()
     done = 0

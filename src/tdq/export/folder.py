@@ -16,13 +16,15 @@ import msgspec
 
 from tdq import _core
 from tdq.arrays.convert import Array
-from tdq.errors import listed
+from tdq.errors import add_note, listed
 from tdq.progress import progress
+from tdq.reading import Limit, read_utf8
 from tdq.store.files import naming
 from tdq.store.ownership import is_litter
 from tdq.store.staging import new_folder
 
 INDEX = "tdq-export.json"
+_LIMIT = Limit("an export's index", 1024)
 # Each piece costs two turns at the GIL, and its text should stay in the cache.
 PIECE_BYTES = 512 << 10
 
@@ -106,11 +108,14 @@ def pieces(flat: Array, multiple: int = 1) -> Iterator[Array]:
 
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
     try:
-        own = {INDEX, *msgspec.json.decode((folder / INDEX).read_bytes(), type=_Index).files}
-    except (OSError, ValueError, RecursionError):
-        raise FileExistsError(
+        own = {INDEX, *msgspec.json.decode(read_utf8(folder / INDEX, _LIMIT), type=_Index).files}
+    except (OSError, ValueError, RecursionError) as error:
+        refusal = FileExistsError(
             f"{folder} holds files that are not an export: name a new folder."
-        ) from None
+        )
+        if not isinstance(error, OSError):
+            add_note(refusal, f"Its {INDEX} cannot be read: {error}")
+        raise refusal from None
     if not overwrite:
         raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
     own.update([name.partition("/")[0] for name in own])

@@ -14,7 +14,9 @@ from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper
 
 from tdq.errors import check_real_file, close_names
+from tdq.reading import Limit
 
+_LIMIT = Limit("ONNX without its external data", 2048)  # protobuf's own
 # Shape inference reads the values of tensors this small, such as a Reshape's shape.
 _TELLING_ELEMENTS = 1024
 # The keys of ONNX's quantization annotations, and two of tdq's for what those cannot say.
@@ -42,6 +44,7 @@ class Graph:
     @classmethod
     def load(cls, path: Path) -> Graph:
         """External data stays in its files."""
+        _LIMIT.check(path)
         check_real_file(path)
         try:
             model = onnx.load(path, format="protobuf", load_external_data=False)

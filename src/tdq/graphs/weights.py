@@ -11,8 +11,10 @@ from onnx import NodeProto, TensorProto, external_data_helper, helper, numpy_hel
 
 from tdq import _core
 from tdq.arrays.convert import Array, is_narrow
+from tdq.errors import size_of
 from tdq.graphs.graph import Graph, attributes_of
 
+_MOST_SPARSE_ELEMENTS = 1 << 32
 # The output channel of a weight, by its op and its place among the inputs. -1 is the last axis.
 _OUTPUT_AXES = {
     ("Conv", 1): 0, ("ConvInteger", 1): 0, ("QLinearConv", 3): 0, ("ConvTranspose", 1): 1,
@@ -37,6 +39,11 @@ class Weights:
             return self.values_of(self._graph.weights[name])
         sparse = self._graph.sparse[name]
         values, places = self.values_of(sparse.values), self.values_of(sparse.indices)
+        if math.prod(sparse.dims) > _MOST_SPARSE_ELEMENTS:
+            raise ValueError(
+                f"{self._graph.path}: {name} has the shape {tuple(sparse.dims)}, but the limit for "
+                f"a sparse weight is {_MOST_SPARSE_ELEMENTS} elements."
+            )
         dense = np.zeros(tuple(sparse.dims), values.dtype)
         dense.flat[
             places if places.ndim == 1 else np.ravel_multi_index(tuple(places.T), dense.shape)
@@ -45,7 +52,10 @@ class Weights:
 
     def values_of(self, tensor: TensorProto) -> Array:
         if not external_data_helper.uses_external_data(tensor):
-            return numpy_helper.to_array(tensor)
+            try:
+                return numpy_helper.to_array(tensor)
+            except (ValueError, TypeError, KeyError) as error:
+                raise ValueError(f"{self._graph.path} is damaged: {tensor.name}: {error}") from None
         where = external_data_helper.ExternalDataInfo(tensor)
         contents = self._map(where.location)[where.offset or 0 :][: where.length]
         dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
@@ -89,4 +99,5 @@ class Weights:
             raise ValueError(
                 f"{self._graph.path} keeps weights in {location!r}, outside its folder."
             )
+        size_of(self._graph.path.parent / location)
         return _core.map_file(self._graph.path.parent / location, True)

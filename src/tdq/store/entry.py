@@ -167,7 +167,8 @@ def open_file(root: Path, file: File) -> Array:
     if is_linked and root.resolve() not in Path(path).resolve().parents:
         raise DumpError(f"{path} is a link that leaves the dump: copy the dump with its files.")
     if not os.path.isfile(path):
-        raise DumpError(f"{path} is missing. Copy or make the dump again.")
+        cause = "a folder or a pipe" if os.path.exists(path) else "missing"
+        raise DumpError(f"{path} is {cause}. Copy or make the dump again.")
     if (size := os.path.getsize(path)) != file.size:
         raise manifest.damaged(Path(path), f"it holds {size} bytes, but should hold {file.size}")
     if size >= _MAPPED_BYTES:

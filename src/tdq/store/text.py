@@ -15,6 +15,8 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, dtype_named, is_narrow
 from tdq.arrays.value import Value, extents, small
+from tdq.errors import size_of
+from tdq.reading import check_text
 from tdq.store.staging import new_file
 
 if TYPE_CHECKING:
@@ -73,11 +75,11 @@ def read_text(
 ) -> Array:
     """Read numbers that are separated by any white space. Without `shape` the result is flat."""
     wanted = dtype_named(dtype)
+    size_of(path)
     text = _core.map_file(path, False)
+    check_text(path, text[:16].tobytes())
     if text[:3].tobytes() == codecs.BOM_UTF8:
         text = text[3:]
-    if 0 in text[:4]:
-        raise ValueError(f"{path} is binary or UTF-16, but must be text in ASCII or UTF-8")
     try:
         values = _parse(text, wanted)
     except ValueError as error:

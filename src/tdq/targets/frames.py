@@ -12,6 +12,7 @@ from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.arrays.images import bgr_to_full_range_nv12, nv12_to_yuv444
 from tdq.arrays.layout import Layout, pack
+from tdq.errors import size_of
 from tdq.targets.images import opencv, recolored
 
 RANGES = ("video", "full")
@@ -92,8 +93,8 @@ def read_frames(
     width, height = size
     if width % 2 or height % 2:
         raise ValueError(f"{paths[0]} is to be {width}x{height}, but NV12 has even sides")
+    found = sum(map(size_of, paths))
     planes = [_core.map_file(path, False) for path in paths]
-    found = sum(plane.size for plane in planes)
     possible = [pitch for pitch in pitches if pitch.stride >= width and pitch.rows >= height]
     if not possible:
         raise ValueError(f"stride= and rows= must be at least {width} and {height}")

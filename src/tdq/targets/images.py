@@ -10,6 +10,7 @@ import numpy as np
 from tdq.arrays.convert import Array
 from tdq.errors import check_real_file
 from tdq.extras import require
+from tdq.reading import Limit
 
 # With those that OpenCV may not read, so that a folder's photos are refused and not passed over.
 SUFFIXES = frozenset(
@@ -17,6 +18,7 @@ SUFFIXES = frozenset(
     for names in ("jpg jpeg jpe jfif png bmp tif tiff webp", "pbm pgm ppm pnm jp2 gif avif heic")
     for name in names.split()
 )
+_LIMIT = Limit("an image", 1024)
 RESIZES = ("stretch", "letterbox", "crop")
 INTERPOLATIONS = ("linear", "nearest", "area", "cubic")
 
@@ -34,12 +36,13 @@ def recolored(pixels: Array, conversion: str) -> Array:
 def decoded(path: Path) -> Array:
     """As imread gives it: upright, 8 bits, no alpha. Python opens the file, so any path works."""
     cv2 = opencv()
+    _LIMIT.check(path)
+    check_real_file(path)
     try:
         pixels: Array | None = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
     except cv2.error:
         pixels = None
     if pixels is None:
-        check_real_file(path)
         raise ValueError(
             f"{path} is cut short, too large or no image that OpenCV reads: save it as PNG or JPEG."
         )

@@ -2,15 +2,11 @@
 
 from pathlib import Path
 
-_MAX_BYTES = 16 << 20
+from tdq.reading import Limit, read_utf8
+
+_LIMIT = Limit("a description of a board's tensors", 16)
 
 
 def read_lines(path: Path) -> list[str]:
-    """Comments and log lines may be in any encoding. The caller's messages name the file."""
-    with path.open("rb") as file:
-        contents = file.read(_MAX_BYTES + 1)
-    if len(contents) > _MAX_BYTES:
-        raise ValueError("it is larger than 16 MiB, the limit for a description")
-    if 0 in contents[:4]:
-        raise ValueError("it is binary or UTF-16, but must be text in ASCII or UTF-8")
-    return [line.decode("utf-8-sig", "replace") for line in contents.splitlines()]
+    """Comments and log lines may be in any encoding, and files that were joined have more marks."""
+    return [line.lstrip("\ufeff") for line in read_utf8(path, _LIMIT, "replace").split("\n")]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -62,13 +61,8 @@ def _read_file(path: Path, trust: bool) -> Any:
         return safetensors.read(path)
     members: list[str] = []
     if head.startswith(b"PK"):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                members = archive.namelist()
-        except zipfile.BadZipFile:
-            raise ValueError(
-                f"{path} is cut short or damaged: copy or download it again."
-            ) from None
+        with npz.open_archive(path) as archive:
+            members = archive.namelist()
         if all(name.endswith(".npy") for name in members):
             return npz.read(path)
     elif not head.startswith(b"\x80"):

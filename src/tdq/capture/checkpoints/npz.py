@@ -16,14 +16,25 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array, is_numeric
 from tdq.capture.values import Deferred
+from tdq.errors import check_real_file
 
 _READ_WHOLE_BYTES = 64 << 20
 _DAMAGE = (ValueError, EOFError, OverflowError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
 
 
+def open_archive(path: Path) -> zipfile.ZipFile:
+    check_real_file(path)
+    try:
+        return zipfile.ZipFile(path)
+    except _DAMAGE:
+        raise ValueError(
+            f"{path} is cut short, damaged or no zip archive: copy or download it again."
+        ) from None
+
+
 def read(path: Path) -> dict[str, Any]:
     """A member that holds no numbers stands as an empty string."""
-    archive = zipfile.ZipFile(path)
+    archive = open_archive(path)
     members = {}
     for member in archive.infolist():
         try:
@@ -39,12 +50,18 @@ def read(path: Path) -> dict[str, Any]:
 
 def read_npy(path: Path, name: str | None = None) -> Array:
     """Mapped, so that its size does not matter."""
+    check_real_file(path)
     try:
         described = np.lib.format.open_memmap(path, "r")
     except _DAMAGE as error:
-        raise ValueError(f"{name or path} is not a whole .npy file of numbers: {error}.") from None
+        cause = f"{error!s:.200}"
+        raise ValueError(f"{name or path} is not a whole .npy file of numbers: {cause}.") from None
     if not is_numeric(described.dtype.newbyteorder("=")):
         raise ValueError(f"{name or path} holds {described.dtype}, not numbers.")
+    if (rest := path.stat().st_size - described.offset - described.nbytes) > 0:
+        raise ValueError(
+            f"{name or path} is damaged or holds more arrays: {rest} bytes follow one."
+        )
     offset = described.offset if math.prod(described.shape) else 0
     return np.ndarray(
         described.shape, described.dtype, _core.map_file(path, True), offset, described.strides
@@ -61,5 +78,7 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
                 shutil.copyfileobj(stream, unpacked, 1 << 20)
                 unpacked.flush()
                 return read_npy(Path(unpacked.name), name)
-    except (*_DAMAGE, MemoryError) as error:
+    except MemoryError:
+        raise ValueError(f"{name} is cut short: it claims more than memory holds.") from None
+    except _DAMAGE as error:
         raise ValueError(f"{name} cannot be read: {error}") from None

@@ -45,7 +45,11 @@ def read(path: Path) -> dict[str, Array]:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"{path} has a damaged safetensors header: {error}.") from None
     in_order = sorted(entries, key=lambda name: entries[name].data_offsets)
-    return {name: _view(contents[start:], entries[name], f"{path}: {name}") for name in in_order}
+    views = {name: _view(contents[start:], entries[name], f"{path}: {name}") for name in in_order}
+    end = start + max((entry.data_offsets[1] for entry in entries.values()), default=0)
+    if end < contents.size:
+        raise ValueError(f"{path} is damaged: {contents.size - end} bytes follow its last tensor.")
+    return views
 
 
 def _view(data: Array, entry: _Entry, where: str) -> Array:

@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 
 from tdq.errors import listed
+from tdq.reading import Limit, read_utf8
 
-_MAX_INDEX_BYTES = 100 << 20
+_LIMIT = Limit("an index of shards", 100)
 _IN_ORDER_OF_CHOICE = (
     "model.safetensors.index.json",
     "model.safetensors",
@@ -40,15 +41,13 @@ def file_in(folder: Path) -> Path:
 
 def read(index: Path, read_shard: Callable[[Path], Mapping[str, Any]]) -> dict[str, Any]:
     """The tensors in the order of the index."""
-    if index.stat().st_size > _MAX_INDEX_BYTES:
-        raise ValueError(f"{index} is larger than 100 MiB, the limit for an index of shards.")
     try:
-        homes = msgspec.json.decode(index.read_text(encoding="utf-8-sig"), type=_Index).weight_map
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        homes = msgspec.json.decode(read_utf8(index, _LIMIT), type=_Index).weight_map
+    except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"{index} is not an index of shards: {error}.") from None
     shards = {}
     for name in dict.fromkeys(homes.values()):
-        if Path(name).name != name or not (index.parent / name).is_file():
+        if Path(name).name != name or not (index.parent / name).exists():
             raise ValueError(f"{index} names the shard {name!r}, which is not beside it.")
         shards[name] = read_shard(index.parent / name)
     missing = [f"{name} (in {home})" for name, home in homes.items() if name not in shards[home]]

@@ -34,14 +34,14 @@ def locate(path: str | os.PathLike[str]) -> Checkpoint | None:
 
 def _pair(prefix: str, params: Path | None = None) -> Checkpoint:
     symbol = Path(prefix + _SYMBOL)
-    if not symbol.is_file():
+    if not symbol.exists():
         raise FileNotFoundError(
             f"{symbol} is missing: an MXNet checkpoint keeps its graph there, beside its .params."
         )
     epochs = _epochs(prefix)
     if params is None:
         params = epochs[max(epochs)] if epochs else Path(f"{prefix}-NNNN.params")
-    if not params.is_file():
+    if not params.exists():
         others = f" The saved epochs are {listed(sorted(epochs))}." if epochs else ""
         raise FileNotFoundError(f"{params} is missing: {symbol} holds no weights itself.{others}")
     return Checkpoint(symbol, params)

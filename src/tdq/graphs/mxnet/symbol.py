@@ -8,9 +8,9 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from tdq.errors import check_real_file
+from tdq.reading import Limit, read_utf8
 
-MAX_SYMBOL_BYTES = 64 << 20
+_LIMIT = Limit("an MXNet symbol", 64)
 
 # Notes for the optimizer and the scheduler, which share a dictionary with the attributes.
 _ANNOTATION = re.compile(
@@ -95,15 +95,8 @@ def read_symbol(path: Path) -> Symbol:
 
 
 def _decode(path: Path) -> _StoredSymbol:
-    check_real_file(path)
-    if (size := path.stat().st_size) > MAX_SYMBOL_BYTES:
-        raise ValueError(
-            f"{path} has {size} bytes, and tdq reads symbols up to {MAX_SYMBOL_BYTES >> 20} MiB."
-        )
     try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_StoredSymbol)
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text, as an MXNet symbol is.") from None
+        return msgspec.json.decode(read_utf8(path, _LIMIT), type=_StoredSymbol)
     except msgspec.ValidationError as error:
         raise ValueError(f"{path} is not an MXNet symbol: {error}.") from None
     except (msgspec.DecodeError, RecursionError) as error:

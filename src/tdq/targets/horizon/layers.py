@@ -8,6 +8,8 @@ import numpy as np
 
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout, usual_axes
+from tdq.errors import check_real_file
+from tdq.reading import Limit
 from tdq.store.entry import Entry
 from tdq.store.tensor import Integers
 from tdq.targets.horizon.names import BoardFile
@@ -16,6 +18,7 @@ from tdq.targets.horizon.rules import HorizonJ5
 from tdq.targets.raw import Storage, read_tensor
 
 _INTEGERS = tuple(map(np.dtype, (np.int8, np.int16, np.int32)))
+_SCALES = Limit("a layer's scales", 16)
 _FLOAT32 = np.dtype(np.float32)
 # Where these nodes have their integers. Their second input is the scale.
 _INTEGER_SIDES = {"dequantize": ("input", 0), "quantize": ("output", 0)}
@@ -82,6 +85,8 @@ def scale_files(files: Iterable[BoardFile]) -> dict[str, BoardFile]:
 
 
 def read_scale(file: BoardFile) -> Array:
+    _SCALES.check(file.path)
+    check_real_file(file.path)
     scale = np.fromfile(file.path, np.float32)
     if file.path.stat().st_size != scale.nbytes or not (np.isfinite(scale) & (scale > 0)).all():
         raise ValueError(f"{file.path} is not the float32 scales that its name says")

@@ -34,8 +34,9 @@ _IMAGES = ("Y", "NV12", "NV12_SEPARATE", "YUV444", "RGB", "BGR")
 
 def read_model_info(path: Path, model: str | None = None) -> dict[tuple[str, int], Port]:
     """A model's inputs and outputs, by role and index."""
+    lines = read_lines(path)
     try:
-        blocks = _chosen(_models(read_lines(path)), model)
+        blocks = _chosen(_models(lines), model)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     ports = {}

@@ -59,22 +59,23 @@ class InputConfig:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> InputConfig:
+        lines = read_lines(Path(path))
         try:
-            sections = _sections(Path(path))
+            sections = _sections(lines, Path(path).name)
             inputs = _inputs(sections.get("INPUT_CONFIG", {}))
             return cls(Path(path), inputs, _outputs(sections.get("OUTPUT_CONFIG", {})), sections)
         except (ValueError, configparser.Error) as error:
             raise ValueError(f"{path}: {' '.join(str(error).split())[:400]}") from None
 
 
-def _sections(path: Path) -> dict[str, dict[str, str]]:
+def _sections(lines: list[str], source: str) -> dict[str, dict[str, str]]:
     # NFKC turns the punctuation of a Chinese keyboard into ASCII.
-    lines = [" ".join(unicodedata.normalize("NFKC", line).split()) for line in read_lines(path)]
+    lines = [" ".join(unicodedata.normalize("NFKC", line).split()) for line in lines]
     for number, line in enumerate(lines, 1):  # the parser would gather all of these, and slowly
         if not _LINE.match(line):
             raise ValueError(f"line {number} is {line[:60]!r}, but must be such as inputs=data")
     parser = _Parser(delimiters="=", inline_comment_prefixes="#", interpolation=None)
-    parser.read_file((line.upper() if line[:1] == "[" else line for line in lines), path.name)
+    parser.read_file((line.upper() if line[:1] == "[" else line for line in lines), source)
     return {
         name.strip(): {key: _value(key, text) for key, text in parser.items(name)}
         for name in parser.sections()
