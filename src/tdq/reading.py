@@ -29,9 +29,10 @@ def check_text(path: _Path, head: bytes) -> None:
         raise ValueError(f"{path} is binary or UTF-16, but must be text in ASCII or UTF-8.")
 
 
-def read_utf8(path: _Path, limit: Limit, errors: str = "strict") -> str:
+def read_utf8(path: _Path, limit: Limit | None, errors: str = "strict") -> str:
     """Without any byte order mark, and with every line end as a line feed."""
-    limit.check(path)
+    if limit:
+        limit.check(path)
     check_text(path, check_real_file(path))
     try:
         with open(path, encoding="utf-8-sig", errors=errors) as file:

@@ -16,7 +16,7 @@ import msgspec
 
 from tdq import _core
 from tdq.arrays.convert import Array
-from tdq.errors import add_note, listed
+from tdq.errors import add_note, check_overwrite, listed
 from tdq.progress import progress
 from tdq.reading import Limit, read_utf8
 from tdq.store.files import naming
@@ -116,8 +116,7 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
         if not isinstance(error, OSError):
             add_note(refusal, f"Its {INDEX} cannot be read: {error}")
         raise refusal from None
-    if not overwrite:
-        raise FileExistsError(f"{folder} already exists: pass overwrite=True to replace it.")
+    check_overwrite(folder, overwrite)
     own.update([name.partition("/")[0] for name in own])
     names = (path.relative_to(folder) for path in folder.rglob("*") if not is_litter(path.name))
     if strangers := sorted(name for name in names if name.as_posix() not in own):

@@ -11,13 +11,15 @@ from msgspec import Meta, Struct
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
 from tdq.errors import DumpError
-from tdq.reading import Limit, read_utf8
+from tdq.reading import Limit
+from tdq.store import versions
 from tdq.store.layer import Layer
 
 FILE_NAME = "manifest.json"
 FORMAT = "tdq-dump"
 VERSION = 1
 MAX_BYTES = 1 << 30
+_LIMIT = Limit("a manifest", MAX_BYTES >> 20)
 
 Role = Literal["weight", "buffer", "input", "output"]
 PIXELS = "Image"  # the op of a board's input that holds pixels, where the model has floats
@@ -121,11 +123,6 @@ class Manifest(_Part, frozen=True):
             yield from record.files.values()
 
 
-class _Header(Struct):
-    format: str = ""
-    version: int = 0
-
-
 def encode(manifest: Manifest) -> bytes:
     """One tensor a line, for grep and diff. Quotes are escaped in strings, so none is touched."""
     return msgspec.json.encode(manifest).replace(b'{"name":', b'\n{"name":') + b"\n"
@@ -137,9 +134,11 @@ def read(folder: Path) -> Manifest:
         cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
         raise DumpError(f"{folder} is not a dump: {cause}. Give a folder that tdq dump wrote.")
     try:
-        manifest = _decode(path)
-    except (msgspec.DecodeError, RecursionError) as error:
+        manifest = versions.decode(path, Manifest, FORMAT, VERSION, DumpError, _LIMIT)
+    except versions.UNREADABLE as error:
         raise damaged(path, str(error)) from None
+    if manifest is None:
+        raise DumpError(f"{path} is not a tdq manifest. Give a folder that tdq dump wrote.")
     for file in manifest.files():
         if not _SAFE_PATH.fullmatch(file.path):
             raise damaged(path, f"the path {file.path!r} is not inside weights/ or activations/")
@@ -151,19 +150,3 @@ def read(folder: Path) -> Manifest:
 
 def damaged(path: Path, cause: str) -> DumpError:
     return DumpError(f"{path} is damaged: {cause}. Copy or make the dump again.")
-
-
-def _decode(path: Path) -> Manifest:
-    try:
-        text = read_utf8(path, Limit("a manifest", MAX_BYTES >> 20))
-    except ValueError as error:
-        raise DumpError(str(error)) from None
-    header = msgspec.json.decode(text, type=_Header)
-    if header.format != FORMAT or header.version < 1:
-        raise DumpError(f"{path} is not a tdq manifest. Give a folder that tdq dump wrote.")
-    if header.version > VERSION:
-        raise DumpError(
-            f"{path} has format version {header.version}, but this tdq reads up to {VERSION}: "
-            "upgrade tdq."
-        )
-    return msgspec.json.decode(text, type=Manifest)
