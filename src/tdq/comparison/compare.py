@@ -87,7 +87,8 @@ def compare(
         supplied, strays = files.match_files(
             reference, files.files_in(place) if place.is_dir() else [place], pairs
         )
-        if strays == [place] and (log := read_log(place)):
+        if strays == [place]:
+            log = read_log(place)
             if layout or weight_layout:
                 raise ValueError(f"{place} is a log, whose checks were made in the golden's layout")
             checked, unmatched = checks.match_checks(reference, log.checks)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tdq.errors import add_note
+from tdq.errors import add_note, check_real_file
 from tdq.reading import Limit
 
 _LIMIT = Limit("a serial log", 256)
+_IF_A_TENSOR = "It is named like no golden file: if it is a tensor, say which with tensor=."
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 # Lines mean the same without these, so it does not matter how they were ended or wrapped.
 _BLANKS = bytes(range(33))
@@ -56,15 +57,14 @@ class Log:
     problems: list[str] = field(default_factory=list)
 
 
-def read_log(path: Path) -> Log | None:
-    """None if the file has no trace of the checker."""
+def read_log(path: Path) -> Log:
+    """Any file that is named like none of the golden's comes here."""
     try:
         _LIMIT.check(path)
     except ValueError as error:
-        add_note(
-            error, "It is named like no golden file. If it is a tensor, say which with tensor=."
-        )
+        add_note(error, _IF_A_TENSOR)
         raise
+    check_real_file(path)
     text = path.read_bytes()
     text = _COLOUR.sub(b"", text.replace(b"\0", b"")).translate(None, _BLANKS)
     reader = _Reader()
@@ -73,7 +73,10 @@ def read_log(path: Path) -> Log | None:
         if zlib.crc32(line["summed"]) == int(line["sum"], 16):
             reader.add(_check_of(line), _garbled(text, done, line.start()))
             done = line.end()
-    return reader.finish(_garbled(text, done, len(text)))
+    log = reader.finish(_garbled(text, done, len(text)))
+    if not (log.checks or log.problems):
+        raise ValueError(f"{path} has no line of the checker. {_IF_A_TENSOR}")
+    return log
 
 
 def _garbled(text: bytes, start: int, stop: int) -> int:
@@ -107,7 +110,7 @@ class _Reader:
         self._run.setdefault(check[:-2], check)
         self._files.add(check.file)
 
-    def finish(self, garbled_after: int) -> Log | None:
+    def finish(self, garbled_after: int) -> Log:
         log = Log([*self._earlier_failures.values(), *self._run.values()])
         if self._lost_failures:
             log.problems.append(
@@ -118,7 +121,7 @@ class _Reader:
             log.problems.append(
                 f"Garbled lines hide the result of {unknown} of the checks: capture the log again."
             )
-        return log if log.checks or log.problems else None
+        return log
 
     def _end_run(self) -> None:
         """What an earlier run got right must not cover for one that stopped short."""

@@ -13,7 +13,7 @@ import types
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -89,19 +89,25 @@ def _needs_trust(path: Path, contents: str) -> ValueError:
 
 
 def _load(path: Path, is_zip: bool, trust: bool) -> Any:
-    def load(**options: Any) -> Any:
+    def load(source: Path | IO[bytes], **options: Any) -> Any:
         with torch.serialization.safe_globals(
             [item for item in _HARMLESS if item not in torch.serialization.get_safe_globals()]
         ):
-            return torch.load(path, weights_only=not trust, **options)
+            return torch.load(source, weights_only=not trust, **options)
 
     if is_zip:
         try:
             contents = _core.map_file(path, True)
-            return _as_views(load(map_location="meta"), contents, _stored_members(path, contents))
+            return _as_views(
+                load(path, map_location="meta"), contents, _stored_members(path, contents)
+            )
         except (NotImplementedError, RuntimeError):
             pass  # It holds a model, or tensors that are more than a view of the file.
-    return load(map_location="cpu")
+    with path.open("rb") as file:
+        loaded = load(file, map_location="cpu")
+        if not is_zip and file.read(1):
+            raise ValueError("it is damaged, since bytes follow its last tensor")
+    return loaded
 
 
 def _stored_members(path: Path, contents: Array) -> set[tuple[int, int]]:
