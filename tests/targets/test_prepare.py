@@ -291,3 +291,27 @@ def test_a_graph_tells_size_axes_and_color():
     saved("photos/1.png", gray)
     found = tdq.dump_batch("m.onnx", "b", "photos").samples[0].activations["x"].array
     np.testing.assert_array_equal(found[0, ..., 0], cv2.resize(gray, (6, 4)))
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        ({"target": "sigmastar", "format": "s16", "align": {"W": 4}}, (1, 2, 8, 8)),
+        ({"target": "sigmastar", "format": "s16", "align": {"C": 2}}, (1, 2, 5, 4)),
+        (
+            {"target": "horizon-j5", "format": "s8", "axes": "NCHW", "align": {"H": 4}},
+            (1, 2, 8, 16),
+        ),
+        ({"target": "horizon-j5", "format": "s8", "axes": "NCHW", "align": {"W": 4}}, (1, 2, 5, 4)),
+    ],
+)
+def test_aligning_one_axis_keeps_the_targets_padding_of_the_others(options, shape):
+    assert tdq.prepare(np.ones((1, 2, 5, 3), np.float32), scale=1, **options).data.shape == shape
+
+
+def test_a_grey_nchw_array_is_not_taken_for_one_row_of_many_channels():
+    digit = np.ones((1, 1, 28, 28), np.float32)
+    options = {"target": "sigmastar", "format": "s16", "scale": 1}
+    with pytest.raises(ValueError, match="may be NCHW"):
+        tdq.prepare(digit, **options)
+    assert tdq.prepare(digit, axes="NCHW", **options).data.shape == (1, 28, 28, 8)

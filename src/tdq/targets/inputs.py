@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -47,10 +48,9 @@ class Prepared(ABC):
         layout = Layout(axes or usual_axes(values.ndim, channels_last=True))
         if axes == "NCHW":
             layout = recipe.target.order_for(4) or layout
-        if recipe.align:
-            layout = dataclasses.replace(layout, align=recipe.align)
-        elif recipe.format in INTEGERS and values.ndim:
+        if recipe.format in INTEGERS and values.ndim:
             layout = recipe.target.aligned(layout, values.shape, is_input=True)
+        layout = _realigned(layout, recipe.align)
         if recipe.format not in INTEGERS or values.dtype.kind == "i":
             return pack(values, layout)
         if "scale" not in given:
@@ -84,6 +84,12 @@ def prepared(source: Path | Array, recipe: Recipe) -> Prepared:
     return _Tensor(array, recipe)
 
 
+def _realigned(layout: Layout, align: Mapping[str, int]) -> Layout:
+    """The axes that the user does not name keep the target's padding."""
+    row_bytes = None if (layout.order or "")[-1:] in align else layout.row_bytes
+    return dataclasses.replace(layout, align={**(layout.align or {}), **align}, row_bytes=row_bytes)
+
+
 def _read_frame(path: Path, recipe: Recipe) -> Frame:
     size, given = recipe.frame or recipe.size, recipe.given
     if size is None:
@@ -115,7 +121,11 @@ class _Tensor(Prepared):
         self._axes = recipe.axes if "axes" in given else None
         if self._axes and array.ndim != 4:
             raise ValueError(f"axes= is {self._axes}, but the input is {what}")
-        is_planar = array.ndim == 4 and array.shape[1] == 3 and array.shape[3] > 8
+        # Dense floats of one channel are the same bytes in either order.
+        colors = (
+            (1, 3) if recipe.format in INTEGERS and min(array.shape[2:], default=0) > 8 else (3,)
+        )
+        is_planar = array.ndim == 4 and array.shape[1] in colors and array.shape[3] > 8
         if is_planar and not self._axes and recipe.target.order_for(4):
             raise ValueError(f"{what} may be NCHW, and the board takes NHWC: say which with axes=")
         if recipe.size and recipe.size[::-1] not in (array.shape[-2:], array.shape[-3:-1]):
@@ -199,10 +209,8 @@ class _Picture(Prepared):
             pixels = (pixels ^ 0x80).view(np.int8)
         if not recipe.planar:
             return pack(pixels[None], Layout("NHWC", align=recipe.image_align))
-        planes = Layout("NHWC", "NCHW", align=recipe.align)
-        if not recipe.align:
-            planes = recipe.target.aligned(planes, (1, *pixels.shape), is_input=True)
-        return pack(pixels[None], planes)
+        planes = recipe.target.aligned(Layout("NHWC", "NCHW"), (1, *pixels.shape), is_input=True)
+        return pack(pixels[None], _realigned(planes, recipe.align))
 
     def _in_color(self, color: str) -> Array:
         """(H, W, C)"""
