@@ -125,3 +125,12 @@ def test_a_padded_layout_overrides_the_boards(model, x, out):
 def test_bad_options(model, x, out, options, message):
     with pytest.raises(ValueError, match=message):
         tdq.dump(model, out, x, **options)
+
+
+def test_horizon_pads_an_nhwc_image_alike_in_a_dump_and_as_an_input(x, out):
+    image = x.permute(0, 2, 3, 1)
+    golden = tdq.dump(nn.ReLU(), out, image, target="horizon-j5").activations[":input.0"]
+    expected = padded(int8_of(image), 1, 6, 64, 4).tobytes()
+    assert golden.quantized_path.read_bytes() == expected
+    made = tdq.prepare(image, target="horizon-j5", format="s8", scale=golden.quantized.scale)
+    assert made.data.tobytes() == expected

@@ -52,6 +52,8 @@ class HorizonJ5(Target):
 
     def aligned(self, order: Layout, shape: tuple[int, ...], is_input: bool) -> Layout:
         """An NHWC input of up to four channels has a rule of its own."""
+        if is_input and order == Layout("NCHW") and shape[3] == 3 and min(shape[1:3]) > 4:
+            order = Layout("NHWC")  # ONNX and torch do not say so, but this is such an image
         if is_input and order.order == "NHWC" and shape[order.axes.index("C")] <= 4:
             return dataclasses.replace(order, align=_PIXELS)
         return dataclasses.replace(order, row_bytes=ROW_BYTES)
