@@ -314,3 +314,32 @@ def test_a_board_that_wrote_the_goldens_integers(level):
     board = tdq.import_board("board", "dump", target="horizon-j5", golden=golden)
     assert set(board.activations) == set(golden.activations)
     assert tdq.compare(golden, board).ok
+
+
+def test_a_raw_file_of_an_earlier_run_does_not_hide_the_text_of_this_one():
+    text = "model_infer_output_0.txt"
+    for newer in (VALID + 1, (VALID + 1) * SCALES):
+        with pytest.raises(ValueError, match="different values: keep one run's"):
+            imported(J5, {OUTPUT: ALIGNED, text: newer})
+    assert imported(J5, {OUTPUT: ALIGNED, text: np.round(VALID * SCALES, 1)}).verify() == []
+
+
+@pytest.mark.parametrize("padding", ["zeros", "garbage", "int32"])
+def test_int32_sums_are_not_taken_for_the_goldens_int8_of_the_same_size(padding):
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 40, 3), torch.nn.ReLU())
+    golden = tdq.dump(model, "golden", torch.randn(1, 3, 3, 3), target="horizon-j5")
+    entry = golden.activations["0:output"]
+    integers, rows = entry.quantized.integers(), entry.quantized.data.copy()
+    if padding == "garbage":
+        rows[..., 1:] = np.random.default_rng(0).integers(-128, 128, (40, 1, 15))
+    if padding == "int32":  # whose low bytes are the golden's
+        rows.view(np.int32)[..., :1] = integers.astype(np.int32) + 512
+    Path("board").mkdir()
+    rows.tofile(f"board/{entry.path.name}")
+    golden.activations[":input.0"].quantized.data.tofile("board/model_infer_input_0.bin")
+    board = tdq.import_board("board", "dump", target="horizon-j5", golden=golden)
+    if padding == "int32":
+        assert "seems to hold int32" in board.not_captured[entry.path.name]
+    else:
+        np.testing.assert_array_equal(board.activations["0:output"].array, integers, strict=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,7 +43,7 @@ def read_tensor(path: Path, shape: tuple[int, ...], storages: Sequence[Storage])
         return _unpacked(_core.map_file(path, True), shape, storage)
     if size > _TEXT_BYTES_A_VALUE * max(each.size(shape, True) for each in storages) + (1 << 20):
         raise ValueError(f"{path} holds {size} bytes, far too many for {shape} as text.")
-    if _has_decimals(path):
+    if last_place(path) < 1:
         floats = [storage for storage in storages if storage.dtype.kind == "f"]
         storages = floats or [Storage(_FLOAT32, storages[0].layout.unpadded())]
     is_real = storages[0].dtype.kind == "f"
@@ -64,9 +65,11 @@ def _holds(dtype: np.dtype[Any], low: int, high: int) -> bool:
     return np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
 
 
-def _has_decimals(path: Path) -> bool:
+def last_place(path: Path) -> float:
+    """What the last decimal of a text's numbers is worth: 1 for integers."""
     with path.open("rb") as file:
-        return b"." in file.read(4096)
+        fractions = re.findall(rb"\.\d*", file.read(4096))
+    return 0.1 ** max(1, *(len(each) - 1 for each in fractions)) if fractions else 1
 
 
 def _unpacked(contents: Array, shape: tuple[int, ...], storage: Storage) -> Array:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tdq.arrays.convert import Array
+from tdq.arrays.quantize import dequantize
 from tdq.errors import listed
 from tdq.store.entry import Entry
 from tdq.store.manifest import PIXELS
@@ -18,6 +19,7 @@ from tdq.store.tensor import Integers, Sink, Tensor
 from tdq.targets.horizon import layers
 from tdq.targets.horizon.names import BoardFile, parsed, planes_of, spelled
 from tdq.targets.horizon.ports import Port
+from tdq.targets.raw import last_place
 
 _NOT_OURS = "hrt_model_exec writes no file of such a name"
 
@@ -120,6 +122,9 @@ class HorizonFolder:
             if port.is_nv12 and file.is_text:
                 raise layers.Unclear("NV12 is read from .bin files only")
             values = self._read_port(port, file, scale)
+            texts = (each for each in files[1:] if each.is_text and each.layer is None)
+            if port.role == "output" and (text := next(texts, None)):
+                _check_same_run(port, file.path, text.path)
             role, index, op = port.role, port.index, PIXELS if port.is_pixels else ""
         else:
             values = layers.read_layer(file, self._golden[name], scale)
@@ -153,6 +158,20 @@ class HorizonFolder:
                 if scales and scales.axis is not None:
                     scales = scales._replace(axis=other.index(port.axes[scales.axis]))
         return scales.applied(array) if scales else array
+
+
+def _check_same_run(port: Port, raw: Path, text: Path) -> None:
+    """hybrid_dequantize_process writes only text, so the raw file may be an earlier run's."""
+    exact, printed = port.read(raw), port.read(text)
+    if printed.dtype.kind == "f":
+        if port.scales and exact.dtype.kind in "iu":
+            scale, zero_point, axis, _ = port.scales
+            exact = dequantize(exact, scale, zero_point, axis=axis)
+        same = np.allclose(exact, printed, rtol=1e-4, atol=last_place(text), equal_nan=True)
+    else:
+        same = np.array_equal(exact, printed)
+    if not same:
+        raise ValueError(f"{raw} and {text.name} hold different values: keep one run's")
 
 
 def _preference(file: BoardFile) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tdq.arrays.convert import Array
-from tdq.arrays.layout import Layout, usual_axes
+from tdq.arrays.layout import Layout, pack, usual_axes
 from tdq.errors import check_real_file
 from tdq.reading import Limit
 from tdq.store.entry import Entry
@@ -19,6 +19,7 @@ from tdq.targets.raw import Storage, read_tensor
 
 _INTEGERS = tuple(map(np.dtype, (np.int8, np.int16, np.int32)))
 _SCALES = Limit("a layer's scales", 16)
+_LARGEST_SUM = 1 << 28  # above a layer's usual sums, and below most of what garbage spells
 _FLOAT32 = np.dtype(np.float32)
 # Where these nodes have their integers. Their second input is the scale.
 _INTEGER_SIDES = {"dequantize": ("input", 0), "quantize": ("output", 0)}
@@ -30,15 +31,8 @@ class Unclear(Exception):
 
 def read_layer(file: BoardFile, golden: Entry, scale: Array | None) -> Array | Integers:
     storages = _storages(file, golden)
-    if not file.is_text and golden.dtype.kind not in "iu" and golden.quantized is None:
-        size = file.path.stat().st_size
-        dtypes = list(
-            dict.fromkeys(s.dtype for s in storages if s.size(golden.shape, False) == size)
-        )
-        if len(dtypes) > 1 and dtypes[0].kind != "f":
-            raise Unclear(
-                "its size fits integers of several widths, and the golden has no integers"
-            )
+    if not file.is_text and golden.dtype.kind not in "iu":
+        _check_width(file, golden, storages)
     array = read_tensor(file.path, golden.shape, storages)
     if scale is not None and scale.size == 1:
         return Scales(scale[0], 0, None).applied(array)
@@ -50,6 +44,24 @@ def read_layer(file: BoardFile, golden: Entry, scale: Array | None) -> Array | I
         assert axis != "output"
         return Integers(array, meaning.scale, meaning.zero_point, axis, group_size)
     return array
+
+
+def _check_width(file: BoardFile, golden: Entry, storages: list[Storage]) -> None:
+    """A short row is padded to 16 bytes whatever it holds, so the size may not tell its type."""
+    size = file.path.stat().st_size
+    fitting = [each for each in storages if each.size(golden.shape, False) == size]
+    if len({each.dtype for each in fitting}) < 2 or fitting[0].dtype.kind == "f":
+        return
+    if golden.quantized is None:
+        raise Unclear("its size fits integers of several widths, and the golden has no integers")
+    narrow, wide = (
+        read_tensor(file.path, golden.shape, [each]) for each in (fitting[0], fitting[-1])
+    )
+    contents = np.fromfile(file.path, fitting[0].dtype)
+    is_padding = pack(np.ones_like(narrow), fitting[0].layout).ravel() == 0
+    is_filled_evenly = np.unique(contents[is_padding]).size <= 1
+    if not is_filled_evenly and np.abs(wide.astype(np.int64)).max(initial=0) < _LARGEST_SUM:
+        raise Unclear(f"it seems to hold {wide.dtype}, but the golden has {narrow.dtype}")
 
 
 def _storages(file: BoardFile, golden: Entry) -> list[Storage]:

@@ -147,7 +147,9 @@ def _scales(
         else:
             scale = np.exp2(-np.array(_numbers(fields, "shift data", float))).astype(np.float32)
     if not scale.size or not (np.isfinite(scale) & (scale > 0)).all():
-        raise ValueError(f"{kind} needs {kind.lower()} data that gives positive scales")
+        raise ValueError(
+            f"{kind} needs {kind.lower()} data of positive scales: it may be cut short"
+        )
     zero_point = _numbers(fields, "zero_point data", int) or (0,)
     if len(zero_point) not in (1, scale.size) or max(map(abs, zero_point)) >= 1 << 31:
         raise ValueError(f"its {len(zero_point)} zero points do not fit its {scale.size} scales")
