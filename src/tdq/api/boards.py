@@ -57,13 +57,13 @@ def import_board(
     )
     described = Path(model_info or config or "")
     paths = [path for path in _files(Path(source)) if path.resolve() != described.resolve()]
-    if not paths:
-        raise ValueError(f"{source} holds nothing to import: it has no .bin or .txt files")
     reference = golden if golden is None or isinstance(golden, Dump) else load(golden)
     if reference is not None and reference.manifest.batch is not None:
         raise ValueError(f"{reference.path} is a batch: name one of its samples")
     board: HorizonFolder | SigmaStarOutputs
     if isinstance(vendor, SigmaStar):
+        if not paths:
+            raise ValueError(f"{source} holds no .bin or .txt file to import")
         settings = InputConfig.read(config) if config else None
         board = SigmaStarOutputs(paths, settings, reference, align, **of_sigmastar)
     elif model_info or reference:
@@ -79,7 +79,7 @@ def import_board(
         board.give(Relay(writer, partial(_taken, as_floats=text is not None)))
         if not writer.counts["activations"]:
             causes = (f"{name} ({reason})" for name, reason in writer.omissions.items())
-            raise ValueError(f"{source} holds nothing to import: {listed(causes, 3)}")
+            raise ValueError(f"{source} holds nothing to import: {listed(causes, 3) or 'no .bin'}")
     return Dump(Path(out))
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from tdq.graphs.mxnet import Layer, input_names, locate, read_weights, translate
 from tdq.graphs.mxnet.operators import OPERATORS
-from tdq.graphs.mxnet.symbol import MAX_SYMBOL_BYTES
 
 IMAGE = {"data": ((2, 3, 16, 16), "float32")}
 SMALL = {"data": ((1, 2, 4, 4), "float32")}
@@ -216,6 +215,6 @@ def test_a_failed_download_is_named(face, half, cause):
 
 def test_the_symbols_size_is_limited(face):
     with face.symbol.open("r+b") as file:
-        file.truncate(MAX_SYMBOL_BYTES + 1)
-    with pytest.raises(ValueError, match="up to 64 MiB"):
+        file.truncate((64 << 20) + 1)
+    with pytest.raises(ValueError, match="larger than 64 MiB"):
         input_names(face)
