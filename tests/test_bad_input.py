@@ -1,6 +1,5 @@
 """Every reader meets every kind of bad file, through the command line, with little memory."""
 
-import contextlib
 import faulthandler
 import io
 import json
@@ -12,6 +11,7 @@ import struct
 import time
 import zipfile
 import zlib
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class Reader(NamedTuple):
     command: str
     is_text: bool = False
     exempt: tuple[str, ...] = ()
+    status: int = 2  # 1 where the file is what is being judged
 
 
 OUTPUT = "golden/activations/1-node-Add-output.bin"
@@ -62,6 +63,7 @@ READERS = {
     "MXNet params": Reader("m-0000.params", "dump m-0000.params -o out"),
     "mapping": Reader("map.csv", "compare golden y.bin --mapping map.csv", True, ("cut",)),
     "serial log": Reader("uart.log", "compare golden uart.log", exempt=("cut", "folder")),
+    "text tensor": Reader("y.txt", "compare golden y.txt --tensor y", True, ("folder", "pipe"), 1),
     "model_info": Reader("info.txt", BOARD, True),
     "board file": Reader("board/model_infer_output_0.bin", BOARD),
     "board text": Reader("board/model_infer_output_1.txt", BOARD, True),
@@ -90,6 +92,7 @@ def make_good_files():
     np.save("x.npy", x)
     np.savez("samples/w.npz", x=x)
     (x + x).tofile("y.bin")
+    np.savetxt("y.txt", (x + x).T)
     safetensors.numpy.save_file({"w": x}, "w.safetensors")
     torch.save({"w": torch.from_numpy(x)}, "w.pt")
     torch.save({"w": torch.from_numpy(x)}, "old.pt", _use_new_zipfile_serialization=False)
@@ -257,7 +260,7 @@ def answer(reader, harm=None):
         harm(path, aside.read_bytes())
     said, start = io.StringIO(), time.process_time()
     faulthandler.dump_traceback_later(6 * SECONDS, exit=True)
-    with contextlib.redirect_stderr(said), pytest.raises(SystemExit) as end:
+    with redirect_stdout(said), redirect_stderr(said), pytest.raises(SystemExit) as end:
         main(reader.command.split())
     seconds, out = time.process_time() - start, Path("out")
     written = [zlib.crc32(each.read_bytes()) for each in (out, *sorted(out.rglob("*.bin")))
@@ -292,18 +295,18 @@ def answers(tmp_path_factory):
 @pytest.mark.parametrize("name", READERS)
 def test_a_good_file_is_read_however_windows_saved_it(answers, name):
     status, message, _, written = answers[name]
-    assert (status, message) == (0, "")
+    assert status == 0, message
     if READERS[name].is_text:
-        status, message, _, again = answers[f"{name}: Windows"]
-        assert (status, message, again) == (0, "", written)
+        status, said, _, again = answers[f"{name}: Windows"]
+        assert (status, said, again) == (0, message, written)
 
 
 @pytest.mark.parametrize("title", CASES)
 def test_a_bad_file_is_refused_quickly_with_its_name_and_the_cause(answers, title):
     reader, _, cause = CASES[title]
     status, message, seconds, written = answers[title]
-    assert (status, written) == (2, [])
+    assert (status, written) == (reader.status, [])
     assert Path(reader.file).name in message
     assert re.search(cause, message), message
-    assert len(message) < 600
+    assert len(message) < 1000
     assert seconds < SECONDS

@@ -150,7 +150,8 @@ def test_a_log_of_other_goldens_fails(board, golden, compare, tmp_path):
     assert "another dump's golden" in other.first_failure.evidence
     board.check("misspelled", np.int8([1]))
     assert compare(board.lines).problems == ["No golden tensor matches unknown."]
-    assert not compare([b"booting\n"]).ok
+    with pytest.raises(ValueError, match="no line of the checker"):
+        compare([b"booting\n"])
 
 
 def test_a_log_past_the_limit_is_refused(golden, tmp_path):

@@ -20,7 +20,7 @@ from tdq.errors import listed, size_of
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
 from tdq.store.reader import Dump
-from tdq.store.text import read_text
+from tdq.store.text import check_text_size, read_text
 
 _RAW_KINDS: tuple[Kind, ...] = ("values", "quantized", "scale", "zero_point")
 _LITTER = ("thumbs.db", "desktop.ini")
@@ -124,7 +124,7 @@ def _kind_of(file: Supplied, layout: Layout | None) -> Kind:
     if kind is not None or "quantized" not in entry.record.files:
         return kind or "values"
     if file.path.suffix.lower() == ".txt":
-        values = _parsed(file.path, np.dtype(np.float64))
+        values = _parsed(file, np.dtype(np.float64))
         return "quantized" if (values == np.rint(values)).all() else "values"
     size = file.path.stat().st_size
     floats, integers = (
@@ -148,15 +148,16 @@ def _read(file: Supplied, kind: Kind, layout: Layout | None) -> Side:
         side = dataclasses.replace(side, layout=layout)
     if not is_text:
         return side
-    values = _parsed(file.path, side.dtype)
+    values = _parsed(file, side.dtype)
     side = dataclasses.replace(side, contents=bytes_of(values), packed=False, is_raw=False)
     if side.layout is not None and not side.fits and values.size == math.prod(side.shape):
         return dataclasses.replace(side, layout=side.layout.unpadded())
     return side
 
 
-def _parsed(path: Path, dtype: np.dtype[Any]) -> Array:
+def _parsed(file: Supplied, dtype: np.dtype[Any]) -> Array:
     try:
-        return read_text(path, dtype)
+        check_text_size(file.path, file.entry.shape)
+        return read_text(file.path, dtype)
     except ValueError as error:
         raise _Unreadable(str(error)) from None

@@ -70,12 +70,20 @@ def write_text(
         format_text(as_array(x), format or TextFormat(), file.write)
 
 
+def check_text_size(path: str | os.PathLike[str], shape: tuple[int, ...]) -> None:
+    """Parsing goes through a whole file before its values are counted. This allows for padding."""
+    if (size := size_of(path)) > (math.prod(shape) << 12) + (1 << 20):
+        raise ValueError(f"{path} holds {size} bytes, far too many for {shape} as text.")
+
+
 def read_text(
     path: str | os.PathLike[str], dtype: DTypeLike = "float32", shape: Sequence[int] | None = None
 ) -> Array:
     """Read numbers that are separated by any white space. Without `shape` the result is flat."""
     wanted = dtype_named(dtype)
     size_of(path)
+    if shape is not None:
+        check_text_size(path, extents(shape))
     text = _core.map_file(path, False)
     check_text(path, text[:16].tobytes())
     if text[:3].tobytes() == codecs.BOM_UTF8:

@@ -16,11 +16,10 @@ from tdq import _core
 from tdq.arrays.convert import Array, bytes_of
 from tdq.arrays.layout import Layout, unpack
 from tdq.errors import size_of
-from tdq.store.text import read_text
+from tdq.store.text import check_text_size, read_text
 from tdq.targets.horizon.rules import ROW_BYTES
 
 _MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256)
-_TEXT_BYTES_A_VALUE = 512
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -37,12 +36,10 @@ class Storage(NamedTuple):
 def read_tensor(path: Path, shape: tuple[int, ...], storages: Sequence[Storage]) -> Array:
     """With the first of `storages` that fits. Text with decimals is read as floats whatever
     they say, since a board may have dequantized it."""
-    size = size_of(path)
     if path.suffix.lower() != ".txt":
-        storage = _fitting(path, size, shape, storages, False)
+        storage = _fitting(path, size_of(path), shape, storages, False)
         return _unpacked(_core.map_file(path, True), shape, storage)
-    if size > _TEXT_BYTES_A_VALUE * max(each.size(shape, True) for each in storages) + (1 << 20):
-        raise ValueError(f"{path} holds {size} bytes, far too many for {shape} as text.")
+    check_text_size(path, shape)
     if last_place(path) < 1:
         floats = [storage for storage in storages if storage.dtype.kind == "f"]
         storages = floats or [Storage(_FLOAT32, storages[0].layout.unpadded())]
