@@ -62,6 +62,8 @@ def import_board(
         raise ValueError(f"{reference.path} is a batch: name one of its samples")
     board: HorizonFolder | SigmaStarOutputs
     if isinstance(vendor, SigmaStar):
+        if not paths:
+            raise ValueError(f"{source} holds no .bin or .txt file to import")
         settings = InputConfig.read(config) if config else None
         board = SigmaStarOutputs(paths, settings, reference, align, **of_sigmastar)
     elif model_info or reference:
@@ -117,7 +119,7 @@ def _files(source: Path) -> list[Path]:
     return sorted(
         path
         for path in source.iterdir()
-        if path.suffix.lower() in (".bin", ".txt") and path.name[0] != "." and path.is_file()
+        if path.suffix.lower() in (".bin", ".txt") and path.name[0] != "."
     )
 
 

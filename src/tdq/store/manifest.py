@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
 from tdq.errors import DumpError
+from tdq.reading import Limit
 from tdq.store import versions
 from tdq.store.layer import Layer
 
@@ -18,6 +19,7 @@ FILE_NAME = "manifest.json"
 FORMAT = "tdq-dump"
 VERSION = 1
 MAX_BYTES = 1 << 30
+_LIMIT = Limit("a manifest", MAX_BYTES >> 20)
 
 Role = Literal["weight", "buffer", "input", "output"]
 PIXELS = "Image"  # the op of a board's input that holds pixels, where the model has floats
@@ -128,13 +130,11 @@ def encode(manifest: Manifest) -> bytes:
 
 def read(folder: Path) -> Manifest:
     path = folder / FILE_NAME
-    if not path.is_file():
+    if not path.exists():
         cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
         raise DumpError(f"{folder} is not a dump: {cause}. Give a folder that tdq dump wrote.")
-    if path.stat().st_size > MAX_BYTES:
-        raise DumpError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for a manifest.")
     try:
-        manifest = versions.decode(path, Manifest, FORMAT, VERSION, DumpError)
+        manifest = versions.decode(path, Manifest, FORMAT, VERSION, DumpError, _LIMIT)
     except versions.UNREADABLE as error:
         raise damaged(path, str(error)) from None
     if manifest is None:

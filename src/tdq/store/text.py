@@ -15,6 +15,8 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, complex_parts, dtype_named, is_narrow
 from tdq.arrays.value import Value, extents, small
+from tdq.errors import size_of
+from tdq.reading import check_text
 from tdq.store.staging import new_file
 
 if TYPE_CHECKING:
@@ -68,16 +70,24 @@ def write_text(
         format_text(as_array(x), format or TextFormat(), file.write)
 
 
+def check_text_size(path: str | os.PathLike[str], shape: tuple[int, ...]) -> None:
+    """Parsing goes through a whole file before its values are counted. This allows for padding."""
+    if (size := size_of(path)) > (math.prod(shape) << 12) + (1 << 20):
+        raise ValueError(f"{path} holds {size} bytes, far too many for {shape} as text.")
+
+
 def read_text(
     path: str | os.PathLike[str], dtype: DTypeLike = "float32", shape: Sequence[int] | None = None
 ) -> Array:
     """Read numbers that are separated by any white space. Without `shape` the result is flat."""
     wanted = dtype_named(dtype)
+    size_of(path)
+    if shape is not None:
+        check_text_size(path, extents(shape))
     text = _core.map_file(path, False)
+    check_text(path, text[:16].tobytes())
     if text[:3].tobytes() == codecs.BOM_UTF8:
         text = text[3:]
-    if 0 in text[:4]:
-        raise ValueError(f"{path} is binary or UTF-16, but must be text in ASCII or UTF-8")
     try:
         values = _parse(text, wanted)
     except ValueError as error:

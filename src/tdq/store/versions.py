@@ -5,9 +5,11 @@ from typing import TypeVar
 
 import msgspec
 
+from tdq.reading import Limit, read_utf8
+
 T = TypeVar("T")
 
-UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+UNREADABLE = (msgspec.DecodeError, RecursionError)
 
 
 class _Header(msgspec.Struct):
@@ -15,9 +17,19 @@ class _Header(msgspec.Struct):
     version: int = 0
 
 
-def decode(path: Path, kind: type[T], format: str, newest: int, error: type[Exception]) -> T | None:
-    """None for JSON of another format. Raises `error` for a version past `newest`."""
-    text = path.read_text(encoding="utf-8-sig")
+def decode(
+    path: Path,
+    kind: type[T],
+    format: str,
+    newest: int,
+    error: type[Exception],
+    limit: Limit | None = None,
+) -> T | None:
+    """None for JSON of another format. Raises `error` for what is no text, or is past `newest`."""
+    try:
+        text = read_utf8(path, limit)
+    except ValueError as cause:
+        raise error(str(cause)) from None
     header = msgspec.json.decode(text, type=_Header)
     if header.format != format or header.version < 1:
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,8 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array, bytes_of
 from tdq.arrays.layout import Layout, unpack
-from tdq.store.text import read_text
+from tdq.errors import size_of
+from tdq.store.text import check_text_size, read_text
 from tdq.targets.horizon.rules import ROW_BYTES
 
 _MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256)
@@ -35,9 +37,10 @@ def read_tensor(path: Path, shape: tuple[int, ...], storages: Sequence[Storage])
     """With the first of `storages` that fits. Text with decimals is read as floats whatever
     they say, since a board may have dequantized it."""
     if path.suffix.lower() != ".txt":
-        contents = _core.map_file(path, True)
-        return _unpacked(contents, shape, _fitting(path, contents.size, shape, storages, False))
-    if _has_decimals(path):
+        storage = _fitting(path, size_of(path), shape, storages, False)
+        return _unpacked(_core.map_file(path, True), shape, storage)
+    check_text_size(path, shape)
+    if last_place(path) < 1:
         floats = [storage for storage in storages if storage.dtype.kind == "f"]
         storages = floats or [Storage(_FLOAT32, storages[0].layout.unpadded())]
     is_real = storages[0].dtype.kind == "f"
@@ -59,9 +62,11 @@ def _holds(dtype: np.dtype[Any], low: int, high: int) -> bool:
     return np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
 
 
-def _has_decimals(path: Path) -> bool:
+def last_place(path: Path) -> float:
+    """What the last decimal of a text's numbers is worth: 1 for integers."""
     with path.open("rb") as file:
-        return b"." in file.read(4096)
+        fractions = re.findall(rb"\.\d*", file.read(4096))
+    return 0.1 ** max(1, *(len(each) - 1 for each in fractions)) if fractions else 1
 
 
 def _unpacked(contents: Array, shape: tuple[int, ...], storage: Storage) -> Array:
