@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto
 from onnxruntime import quantization
+from onnxruntime.quantization.calibrate import TensorsData
 
 from tdq.fixed.ops import CLAMPS, MOVES, OPS, PRODUCTS
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE
@@ -64,7 +65,7 @@ def with_quantizers(
         reduce_range=False,
         weight_qType=quantization.QuantType.QInt8,
         activation_qType=quantization.QuantType.QInt8,
-        tensors_range=quantization.TensorsData(quantization.CalibrationMethod.MinMax, limits),
+        tensors_range=TensorsData(quantization.CalibrationMethod.MinMax, limits),
         nodes_to_quantize=list(widths),
         nodes_to_exclude=[],
         op_types_to_quantize=list(OPS),

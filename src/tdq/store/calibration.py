@@ -10,13 +10,14 @@ import msgspec
 import xxhash
 from msgspec import Meta, Struct
 
-from tdq.errors import check_real_file, close_names
+from tdq.errors import close_names
+from tdq.reading import Limit
 from tdq.store import versions
 from tdq.store.staging import new_file
 
 FORMAT = "tdq-calibration"
 VERSION = 1
-MAX_BYTES = 256 << 20
+_LIMIT = Limit("a calibration", 256)
 
 Method = Literal["minmax", "percentile", "mse"]
 _Real = Annotated[float, Meta(ge=-3.4028235e38, le=3.4028235e38)]
@@ -43,13 +44,10 @@ class Calibration(Struct, kw_only=True, omit_defaults=True):
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Calibration:
-        check_real_file(path)
-        if os.path.getsize(path) > MAX_BYTES:
-            raise ValueError(
-                f"{path} is larger than {MAX_BYTES >> 20} MiB, so it is no calibration."
-            )
         try:
-            calibration = versions.decode(Path(path), Calibration, FORMAT, VERSION, ValueError)
+            calibration = versions.decode(
+                Path(path), Calibration, FORMAT, VERSION, ValueError, _LIMIT
+            )
         except versions.UNREADABLE as error:
             raise ValueError(f"{path} is not a calibration, as JSON in UTF-8: {error}.") from None
         if calibration is None:
