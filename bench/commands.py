@@ -1,5 +1,6 @@
 """Each command as a whole process, on one tensor, on very many, and on one of over 2^31 values."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -61,6 +62,7 @@ def column(folder: Path, tensors: dict[str, np.ndarray]) -> list[str]:
 
 
 def main() -> None:
+    compileall.compile_dir(Path(tdq.__file__).parent, quiet=1)  # as installing a wheel does
     programs = {
         "import numpy": [sys.executable, "-c", "import numpy"],
         "import tdq": [sys.executable, "-c", "import tdq"],

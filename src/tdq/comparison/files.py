@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -35,14 +36,16 @@ class Supplied:
 
 
 def files_in(folder: Path) -> list[Path]:
-    paths = (
-        path for path in folder.rglob("*") if path.is_file() and path.name.lower() not in _LITTER
-    )
-    return sorted(
-        path
-        for path in paths
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    paths: list[Path] = []
+    with os.scandir(folder) as listing:
+        for item in sorted(listing, key=lambda item: item.name):
+            if item.name.startswith(".") or item.name.lower() in _LITTER:
+                continue
+            if item.is_dir(follow_symlinks=False):
+                paths += files_in(folder / item.name)
+            elif item.is_file():
+                paths.append(folder / item.name)
+    return paths
 
 
 def match_files(
@@ -51,29 +54,30 @@ def match_files(
     """By the user's mapping, or by the whole of a file's name, in any letter case."""
     known: dict[str, tuple[Entry, Kind]] = {}
     for entry in (*golden.weights.values(), *golden.activations.values()):
-        for kind, file in entry.record.files.items():
-            stem = file.path.removesuffix(SUFFIXES[kind])
+        files = entry.record.files.items()
+        for stem in {file.path.removesuffix(SUFFIXES[kind]) for kind, file in files}:
             for other in _RAW_KINDS if entry.record.quantization else _RAW_KINDS[:1]:
                 key = (stem + SUFFIXES[other]).removesuffix(".bin").lower()
                 known[key] = known[key.partition("/")[2]] = (entry, other)
     mapped: dict[str, list[str]] = {}
     for name, actual in mapping.items():
         mapped.setdefault(actual.replace("\\", "/"), []).append(name)
-    labels = {label for path in paths for label in (path.name, f"{path.parent.name}/{path.name}")}
+    endings = ["/".join(path.parts[-2:]) for path in paths]  # a file's name, with its folder's
+    labels = {*endings, *(path.name for path in paths)}
     if absent := [actual for actual in mapped if actual not in labels]:
         raise ValueError(
             f"the mapping names {listed(absent)}, but there is no such file to compare"
         )
     supplied, unmatched = [], []
-    for path in paths:
+    for path, ending in zip(paths, endings, strict=True):
         stem = path.stem.lower() if path.suffix.lower() in (".bin", ".txt") else ""
-        if names := mapped.get(f"{path.parent.name}/{path.name}", mapped.get(path.name)):
+        if names := mapped.get(ending, mapped.get(path.name)):
             for name in names:
                 entry, kind = golden.find(name)
                 supplied.append(
                     Supplied(path, entry, None if name == entry.name else kind, "mapping")
                 )
-        elif found := known.get(f"{path.parent.name.lower()}/{stem}", known.get(stem)):
+        elif found := known.get(f"{ending.partition('/')[0].lower()}/{stem}", known.get(stem)):
             supplied.append(Supplied(path, *found, "file name"))
         else:
             unmatched.append(path)

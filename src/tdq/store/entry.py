@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class Entry:
         self.shape = record.shape
         self.statistics = record.statistics
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         try:
             return dtype_named(self.record.dtype)

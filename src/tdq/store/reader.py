@@ -121,7 +121,7 @@ class Dump:
             except DumpError as error:
                 problems.append(str(error))
                 continue
-            facts = os.stat(self.path / file.path)
+            facts = os.stat(f"{self.path}/{file.path}")
             identity = (facts.st_dev, facts.st_ino)
             if identity not in hashes or facts.st_nlink == 1:
                 hashes[identity] = hash_of(contents)

@@ -178,7 +178,9 @@ class Runner:
             options.add_external_initializers(list(lent), list(lent.values()))
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = self._threads
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        # An arena spares the next sample its page faults, but one for each piece would hold all.
+        options.enable_cpu_mem_arena = len(self._plan[1]) == 1
+        options.enable_mem_pattern = False
         options.log_severity_level = 4
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.add_session_config_entry(
