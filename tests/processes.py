@@ -2,12 +2,16 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 TESTS = Path(__file__).parent
+
+# A shell's background job ignores Ctrl-C, and so would its children, which some tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def start(script, *arguments, **environment):
