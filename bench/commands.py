@@ -65,7 +65,7 @@ def main() -> None:
     compileall.compile_dir(Path(tdq.__file__).parent, quiet=1)  # as installing a wheel does
     programs = {
         "import numpy": [sys.executable, "-c", "import numpy"],
-        "import tdq": [sys.executable, "-c", "import tdq"],
+        "import tdq": [sys.executable, "-c", "from tdq import quantize"],
         "tdq --help": [TDQ, "--help"],
     }
     jobs = {

@@ -4,12 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tdq._core import active_isa, isas, num_threads, set_isa, set_num_threads
-from tdq.arrays.images import nv12_to_yuv444, yuv444_to_nv12
-from tdq.arrays.layout import Layout, pack, unpack
-from tdq.arrays.metrics import measure_error
-from tdq.arrays.quantize import Quantized, absmax, dequantize, quantize
-from tdq.arrays.requantize import requantize, split_factor
-from tdq.arrays.scheme import Rounding, Scheme
 
 if TYPE_CHECKING:
     from tdq.api.batch import dump_batch
@@ -20,6 +14,12 @@ if TYPE_CHECKING:
     from tdq.api.fixed import stress_inputs, to_qdq
     from tdq.api.prepare import prepare
     from tdq.api.weights import load_weights
+    from tdq.arrays.images import nv12_to_yuv444, yuv444_to_nv12
+    from tdq.arrays.layout import Layout, pack, unpack
+    from tdq.arrays.metrics import measure_error
+    from tdq.arrays.quantize import Quantized, absmax, dequantize, quantize
+    from tdq.arrays.requantize import requantize, split_factor
+    from tdq.arrays.scheme import Rounding, Scheme
     from tdq.comparison.compare import compare
     from tdq.comparison.results import Comparison
     from tdq.comparison.tolerances import Tolerance
@@ -86,8 +86,22 @@ __all__ = [
     "yuv444_to_nv12",
 ]
 
-# Imported on first use, so that a program that only quantizes starts at once.
+# Imported on first use, so that a program pays only for what it uses, and --help not for NumPy.
 _HOMES = {
+    "nv12_to_yuv444": "arrays.images",
+    "yuv444_to_nv12": "arrays.images",
+    "Layout": "arrays.layout",
+    "pack": "arrays.layout",
+    "unpack": "arrays.layout",
+    "measure_error": "arrays.metrics",
+    "Quantized": "arrays.quantize",
+    "absmax": "arrays.quantize",
+    "dequantize": "arrays.quantize",
+    "quantize": "arrays.quantize",
+    "requantize": "arrays.requantize",
+    "split_factor": "arrays.requantize",
+    "Rounding": "arrays.scheme",
+    "Scheme": "arrays.scheme",
     "calibrate": "api.calibrate",
     "Calibration": "store.calibration",
     "stress_inputs": "api.fixed",

@@ -1,5 +1,7 @@
 """From the text of flags to the library's values."""
 
+from __future__ import annotations
+
 import dataclasses
 import re
 from collections.abc import Callable
