@@ -119,6 +119,15 @@ def test_outputs_are_read_back_as_valid_floats():
     np.testing.assert_array_equal(floats["head/boxes"].array, wanted)
 
 
+def test_int16_padded_from_four_channels_is_not_taken_for_floats():
+    np.float32([1, 2, 3, 4]).tofile("board/boxes.bin")
+    options = {"target": "sigmastar", "shape": (1, 4)}
+    with pytest.raises(ValueError, match="both float32 and padded int16"):
+        tdq.import_board("board", "dump", **options)
+    floats = tdq.import_board("board", "dump", align={"C": 1}, **options)
+    assert floats.activations["boxes"].array.tolist() == [[1, 2, 3, 4]]
+
+
 def test_a_golden_tells_the_shape():
     torch.manual_seed(0)
     golden = tdq.dump(torch.nn.Conv2d(3, 5, 1), "golden", torch.randn(1, 3, 2, 4))

@@ -13,7 +13,7 @@ import numpy as np
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout, usual_axes
 from tdq.arrays.value import extents, whole
-from tdq.errors import listed
+from tdq.errors import listed, size_of
 from tdq.store.reader import Dump
 from tdq.store.tensor import Integers, Sink, Tensor
 from tdq.targets.horizon.names import spelled
@@ -88,10 +88,15 @@ class SigmaStarOutputs:
         if self._align:
             layouts = [dataclasses.replace(order, align=self._align)]
         else:
-            padded = (
-                [] if scale is None or not shape else [SigmaStar().aligned(order, shape, False)]
-            )
-            layouts = [*padded, order]
+            padded = SigmaStar().aligned(order, shape, False) if shape else order
+            layouts = [order] if scale is None else [padded, order]
+            sizes = {padded.nbytes(shape, np.int16), order.nbytes(shape, np.float32)}
+            is_open = scale is None and is_float is None and path.suffix.lower() != ".txt"
+            if is_open and 0 not in sizes and sizes == {size_of(path)}:
+                raise ValueError(
+                    f"{path} has the size of both float32 and padded int16: give scale= for int16, "
+                    "or for floats config=, or align= with C=1"
+                )
         dtype = np.dtype(np.float32 if scale is None else np.int16)
         array = read_tensor(path, shape, [Storage(dtype, layout) for layout in layouts])
         if array.dtype.kind == "f":
