@@ -104,11 +104,11 @@ class Policy:
         layouts = self._weight_layouts if tensor.is_weight else self._layouts
         layout = layouts.get(rank) or target.order_for(rank)
         text = self._text or target.text_for(tensor)
-        if not target.name:
+        if type(target) is Target:  # any other may tell tensors of one rank apart
             return self._plain_forms.setdefault(
                 (tensor.is_weight, rank), Form(layout, layout, text)
             )
-        if not rank or (layout and layout != layout.unpadded()):
+        if not (target.name and rank) or (layout and layout != layout.unpadded()):
             return Form(layout, layout, text)
         order = layout or Layout(usual_axes(rank, target.channels_last))
         padded = target.padded(tensor, array.shape, order) or layout
