@@ -75,17 +75,21 @@ def calibrate(
     ):
         statistics, count = job.new_statistics(), 0
 
-        def take(part: Statistics, samples_in_it: int) -> None:
+        def counted() -> None:
             nonlocal count
-            if part is not statistics:
-                statistics.merge(part)
-            for count in range(count + 1, count + samples_in_it + 1):  # noqa: B020, B007
-                step()
+            count += 1
+            step()
+
+        def take(result: tuple[Statistics, int]) -> None:
+            part, samples_in_it = result
+            statistics.merge(part)
+            for _ in range(samples_in_it):
+                counted()
 
         if executor is None or path is None:
-            job.feed(enumerate(samples), statistics, lambda: take(statistics, 1))
+            job.feed(enumerate(samples), statistics, counted)
         else:
-            shipping.run_all(executor, job, path, _tasks(samples), lambda result: take(*result))
+            shipping.run_all(executor, job, path, _tasks(samples), take)
         if not count:
             raise ValueError("samples is empty, so there is nothing to calibrate with")
         check_patterns(policy, not statistics.found)

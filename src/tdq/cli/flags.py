@@ -17,6 +17,8 @@ from tdq.cli import parsing
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+Key = Annotated[str | None, Option(help="Where the weights are in a training checkpoint.")]
+Trust = Annotated[bool, Option("--trust", help="Allow files that run code as they load.")]
 DumpFolder = Annotated[Path, Argument(metavar="DUMP", help="A dump's folder.")]
 Model = Annotated[
     str,
@@ -78,12 +80,8 @@ class Loading:
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A checkpoint to load into the model.")
     ] = None
-    key: Annotated[str | None, Option(help="Where the weights are in a training checkpoint.")] = (
-        None
-    )
-    trust: Annotated[bool, Option("--trust", help="Allow files that run code as they load.")] = (
-        False
-    )
+    key: Key = None
+    trust: Trust = False
     no_strict: Annotated[
         bool, Option("--no-strict", help="Allow missing and unexpected keys in --weights.")
     ] = False

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 import tdq
 from tdq.cli import flags
@@ -24,12 +24,8 @@ def info(
         ),
     ],
     shapes: flags.Shapes = None,
-    key: Annotated[
-        str | None, Option(help="Where the weights are in a training checkpoint.")
-    ] = None,
-    trust: Annotated[
-        bool, Option("--trust", help="Allow files that run code as they load.")
-    ] = False,
+    key: flags.Key = None,
+    trust: flags.Trust = False,
     json: flags.Json = False,
 ) -> None:
     """List a dump's tensors with their range, scale and SQNR, or a model's layers or weights."""

@@ -32,15 +32,15 @@ def replay_failures(
     for record in golden.manifest.activations:
         if (layer := record.layer) is None:
             continue
-        inputs = _board_inputs(layer.operands, results, tainted)
-        for name in filter(None, (layer.accumulator, record.name)):
-            result = results.get(name)
-            if inputs is None or result is None or result.ok or result.arrays is None:
-                continue
+        own = (results.get(name or "") for name in (layer.accumulator, record.name))
+        failures = [result for result in own if result and not result.ok and result.arrays]
+        if not failures or (inputs := _board_inputs(layer.operands, results, tainted)) is None:
+            continue
+        for result in failures:
             if layer.op == "QuantizeLinear" and not inputs and result.diagnose is not None:
                 result.diagnose = partial(_quantizer_fault, golden, result, result.diagnose)
             elif job := job_for(golden, golden.activations[record.name], inputs):
-                _Replay(job, golden.activations[name], result).explain(list(inputs), results)
+                _Replay(job, golden.activations[result.name], result).explain(list(inputs), results)
 
 
 def faulty_runs(golden: Dump, name: str) -> Iterator[tuple[Array, Cause | None, str]]:
