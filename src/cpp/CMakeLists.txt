@@ -52,7 +52,7 @@ else()
   set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -fexceptions
                                                          COMPILE_DEFINITIONS _FILE_OFFSET_BITS=64)
   find_package(Threads REQUIRED)
-  target_link_libraries(tdq PRIVATE Threads::Threads)
+  target_link_libraries(tdq PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
 include(CheckCXXSymbolExists)

@@ -64,6 +64,25 @@ void check_queue() {
   CHECK(queue.finished() == 100 && contents_of("49-twin") == contents);
 }
 
+void check_loans() {
+  tdq::detail::WriteQueue queue(30000);
+  for (char letter = 'a'; letter <= 'z'; ++letter) {
+    const std::string name(1, letter);
+    std::string contents(200000, letter);
+    CHECK_OK(queue.run_beside([&] {
+      CHECK_OK(queue.write(name + "-small", {"small", 5}));
+      CHECK_OK(queue.lend(name, {contents.data(), contents.size()}));
+      if (letter % 2 == 0) CHECK_OK(queue.link(name, name + "-twin"));
+    }));
+    contents.assign(contents.size(), '!');
+    CHECK(contents_of(name.c_str()) == std::string(200000, letter));
+  }
+  CHECK_OK(queue.wait());
+  CHECK(contents_of("z-twin") == std::string(200000, 'z') && contents_of("z-small") == "small");
+  const auto lend_again = [&] { static_cast<void>(queue.lend("z", {"again", 5})); };
+  CHECK(queue.run_beside(lend_again).error_number() == EEXIST);
+}
+
 }  // namespace
 
 int main() {
@@ -72,4 +91,5 @@ int main() {
   check_bytes_stay_bytes();
   check_refusals();
   check_queue();
+  check_loans();
 }

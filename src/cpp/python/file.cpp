@@ -53,6 +53,31 @@ class ArrayQueue {
     call([&](auto& queue) { return queue.link(std::move(from), std::move(to)); });
   }
 
+  py::object run_beside(const py::function& task) {
+    py::object result;
+    std::exception_ptr failure;
+    call([&](auto& queue) {
+      return queue.run_beside([&] {
+        const py::gil_scoped_acquire locked;
+        try {
+          result = task();
+        } catch (const py::error_already_set&) {
+          failure = std::current_exception();
+        }
+      });
+    });
+    lent_.clear();
+    if (failure) std::rethrow_exception(failure);
+    return result;
+  }
+
+  void lend(const py::handle& path, const py::array& array) {
+    const ConstBuffer contents = bytes_of(array);
+    std::string name = path_from(path);
+    lent_.push_back(array);
+    call([&](auto& queue) { return queue.lend(std::move(name), contents); });
+  }
+
   void wait() {
     call([](auto& queue) { return queue.wait(); });
   }
@@ -63,6 +88,7 @@ class ArrayQueue {
     detail::PageLimiter::is_writing = false;
     queue_.reset();
     held_.clear();
+    lent_.clear();
   }
 
  private:
@@ -77,6 +103,7 @@ class ArrayQueue {
 
   Index added_ = 0;
   std::deque<std::pair<Index, py::object>> held_;
+  std::vector<py::object> lent_;
   std::unique_ptr<detail::WriteQueue> queue_;  // last, so that it stops before the arrays go
 };
 
@@ -112,6 +139,8 @@ void bind_file(py::module_& module) {
       .def(py::init<std::size_t>())
       .def("write", &ArrayQueue::write)
       .def("link", &ArrayQueue::link)
+      .def("run_beside", &ArrayQueue::run_beside)
+      .def("lend", &ArrayQueue::lend)
       .def("wait", &ArrayQueue::wait)
       .def("pending_bytes", &ArrayQueue::pending_bytes)
       .def("close", &ArrayQueue::close);

@@ -54,7 +54,7 @@ class Encoder:
     def encode(
         self, how: Scheme | Integers | None, digest: str | None, is_fleeting: bool
     ) -> Encoded:
-        """A tensor with a `digest` is small and dense. Others are hashed as they are written."""
+        """A tensor with a `digest` is dense. Others are hashed as they are written."""
         array, layout, keep = self._array, self._form.layout, self._keep
         keeps_values = keep == "all" or (keep == "quantized" and not isinstance(how, Scheme))
         digest = self._scan(keeps_values and layout is None, digest, is_fleeting)

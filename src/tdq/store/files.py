@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import xxhash
@@ -16,9 +17,11 @@ from tdq.arrays.layout import Layout
 from tdq.store.manifest import File
 from tdq.store.scan import hash_of
 
+_T = TypeVar("_T")
+
 # Below this, a kernel's output is faster written from memory than through a mapping.
 _MAPPED_BYTES = 8 << 20
-# Below this, a copy for the queue costs less than creating the file.
+# Below this, a copy for the queue costs less than waiting for the file.
 _COPIED_BYTES = 64 << 10
 # With this much waiting, the caller does best to write too.
 _BACKLOG_BYTES = 8 << 20
@@ -30,16 +33,22 @@ class Files:
         self._queue = _core.WriteQueue(queue_bytes)
         self._paths: dict[str, str] = {}
 
+    def borrowing(self, array: Array, task: Callable[[], _T]) -> _T:
+        """Run a task that may put this array, which is free to change afterwards."""
+        return task() if array.nbytes < _COPIED_BYTES else self._queue.run_beside(task)
+
     def put(
         self, path: str, dense: Array, digest: str, is_fleeting: bool, layout: Layout | None = None
     ) -> File:
-        """Write an array in the background, unless it `is_fleeting` and too large to copy."""
+        """Write an array in the background. One that `is_fleeting` is put within `borrowing`."""
         first = self._paths.setdefault(digest, path)
         if first != path:
             self._queue.link(self._root + first, self._root + path)
         elif dense.nbytes < _COPIED_BYTES:
             self._queue.write(self._root + path, dense.copy() if is_fleeting else dense)
-        elif is_fleeting or self._queue.pending_bytes() > _BACKLOG_BYTES:
+        elif is_fleeting:
+            self._queue.lend(self._root + path, dense)
+        elif self._queue.pending_bytes() > _BACKLOG_BYTES:
             _core.write_file(self._root + path, dense)
         else:
             self._queue.write(self._root + path, dense)

@@ -13,6 +13,7 @@ from tdq.store import manifest
 from tdq.store.files import naming, read_only
 from tdq.store.manifest import Manifest, Record
 
+# Between two layers of a model the cache is cold, and one record costs as much as four in a row.
 _WORTH_SPOOLING = 256
 _encode = msgspec.json.Encoder().encode
 
@@ -22,10 +23,10 @@ class Ledger:
         self._counts = {"weights": 0, "activations": 0}
         self._manifest = folder.with_name(manifest.FILE_NAME)
         self._spools = {group: (folder / group).open("w+b") for group in self._counts}
-        self._waiting: list[tuple[int, str, bytes]] = []
+        self._waiting: list[tuple[int, str, Record]] = []
 
     def add(self, record: Record, group: str) -> None:
-        self._waiting.append((record.order, group, _encode(record)))
+        self._waiting.append((record.order, group, record))
 
     def settle(self) -> None:
         """Call this when no record is still to come that is earlier than those added."""
@@ -34,8 +35,9 @@ class Ledger:
 
     def _spool(self) -> None:
         with naming(self._manifest):
-            for _, group, line in sorted(self._waiting):
-                self._spools[group].write((b",\n" if self._counts[group] else b"\n") + line)
+            for _, group, record in sorted(self._waiting):
+                separator = b",\n" if self._counts[group] else b"\n"
+                self._spools[group].write(separator + _encode(record))
                 self._counts[group] += 1
         self._waiting.clear()
 

@@ -48,6 +48,10 @@ class Tensor:
         self.is_weight = self.role in ("weight", "buffer")
 
     @property
+    def is_fleeting(self) -> bool:
+        return not (self.is_weight or self.is_lasting)
+
+    @property
     def first_name(self) -> str:
         return self.name.removesuffix(self.repeat)
 

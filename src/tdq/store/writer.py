@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tdq
-from tdq.arrays.convert import is_kernel_float, is_narrow, is_numeric
+from tdq.arrays.convert import Array, is_kernel_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
 from tdq.errors import add_note
 from tdq.store import manifest, scan
@@ -124,14 +124,17 @@ class Writer:
     def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
         with self._lock:
             try:
-                return self._encode(tensor, stem or f"{_HELD}/{self._count}")
+                values = tensor.read()
+                encode = partial(self._encode, tensor, values, stem or f"{_HELD}/{self._count}")
+                if tensor.is_fleeting:
+                    return self._files.borrowing(array_of(values), encode)
+                return encode()
             except BaseException as error:
                 add_note(error, f"This happened while dumping {tensor.name}.")
                 self._failure = error
                 raise
 
-    def _encode(self, tensor: Tensor, stem: str) -> _Stored:
-        values = tensor.read()
+    def _encode(self, tensor: Tensor, values: Array | Integers, stem: str) -> _Stored:
         born = values if isinstance(values, Integers) else None
         array = array_of(values)
         if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
@@ -141,7 +144,8 @@ class Writer:
         scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
         static = None if scheme is None else self._policy.range_for(tensor)
         digest = None
-        if array.nbytes <= scan.PIECE_BYTES or tensor.is_lasting:
+        # Most activations repeat another, so it pays to read them once more before writing.
+        if array.nbytes <= scan.PIECE_BYTES or (array.flags.c_contiguous and not tensor.is_weight):
             array = contiguous(array)
             digest = scan.hash_of(array)
         # The policy keeps its schemes alive, so their addresses tell them apart.
@@ -149,8 +153,7 @@ class Writer:
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
             encoder = Encoder(self._files, self._policy.keep, stem, array, form, static)
-            is_fleeting = not (tensor.is_weight or tensor.is_lasting)
-            encoded = encoder.encode(born or scheme, digest, is_fleeting)
+            encoded = encoder.encode(born or scheme, digest, tensor.is_fleeting)
             if digest is not None and born is None:
                 self._encoded[key] = encoded
         self._count += 1

@@ -1,0 +1,58 @@
+#include "host/openmp.hpp"
+
+#if defined(__linux__)
+#include <dlfcn.h>
+#endif
+
+#include <algorithm>
+#include <cstdio>
+#include <fstream>
+#include <string>
+
+#include "host/cores.hpp"
+
+namespace tdq::detail {
+namespace {
+
+#if defined(__linux__)
+// The child of a fork has none of its parent's threads, and GNU OpenMP would wait for them forever.
+bool may_be_forked() {
+  constexpr unsigned kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, in the flags of proc(5)
+  std::string facts;
+  std::getline(std::ifstream("/proc/self/stat"), facts, '\0');
+  const char* after_name = facts.c_str() + std::min(facts.rfind(')'), facts.size());
+  unsigned flags = kForkedWithoutExec;
+  return std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) != 1 ||
+         (flags & kForkedWithoutExec) != 0;
+}
+
+template <class Function>
+bool find(const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
+  return function != nullptr;
+}
+#endif
+
+}  // namespace
+
+OpenMpTeam::OpenMpTeam() {
+#if defined(__linux__)
+  if (find("GOMP_parallel", parallel_) && find("omp_get_max_threads", max_threads_) &&
+      find("omp_get_thread_num", thread_number_) && !may_be_forked())
+    cores_ = count_cores();
+#endif
+}
+
+bool OpenMpTeam::is_worth_joining() const { return cores_ > 1 && max_threads_() >= cores_; }
+
+void OpenMpTeam::run(const std::function<void()>& lead, const std::function<void()>& help) const {
+  auto work = [&] {
+    const int number = thread_number_();
+    if (number == 0) lead();
+    if (number == 1) help();
+  };
+  // The whole team is asked for, since a smaller one would make the runtime end the other threads.
+  parallel_([](void* function) { (*static_cast<decltype(work)*>(function))(); }, &work, 0, 0);
+}
+
+}  // namespace tdq::detail
