@@ -343,3 +343,36 @@ def test_int32_sums_are_not_taken_for_the_goldens_int8_of_the_same_size(padding)
         assert "seems to hold int32" in board.not_captured[entry.path.name]
     else:
         np.testing.assert_array_equal(board.activations["0:output"].array, integers, strict=True)
+
+
+CUBE = """output[0]:
+name: y
+valid shape: (1,4,4,4)
+tensor type: HB_DNN_TENSOR_TYPE_F32
+tensor layout: HB_DNN_LAYOUT_NHWC
+quanti type: NONE
+"""
+
+
+@pytest.mark.parametrize("target", [None, "horizon-j5"])
+@pytest.mark.parametrize("last", ["Identity", "Transpose"])
+def test_an_nhwc_output_whose_sides_equal_its_channels(last, target):
+    rng = np.random.default_rng(0)
+    order = {"perm": [0, 2, 3, 1]} if last == "Transpose" else {}
+    nodes = [("Conv", "x w", "c", {}), (last, "c", "t", order), ("Abs", "t", "y", {})]
+    ends = ("x", TensorProto.FLOAT, [1, 3, 4, 4]), ("y", TensorProto.FLOAT, [1, 4, 4, 4])
+    write_model("m.onnx", nodes, *ends, w=rng.standard_normal((4, 3, 1, 1), np.float32))
+    golden = tdq.dump("m.onnx", "golden", rng.standard_normal((1, 3, 4, 4)), target=target)
+    nchw = np.abs(golden.activations["c"].array)
+    board = imported(CUBE, {OUTPUT: nchw.transpose(0, 2, 3, 1)}, golden=golden)
+    assert tdq.compare(golden, board).ok
+    board = imported(CUBE, {OUTPUT: nchw}, golden=golden, overwrite=True)
+    assert tdq.compare(golden, board).first_failure.cause == "layout"
+
+
+def test_the_scales_of_such_an_output_follow_its_channels():
+    golden = tdq.dump(torch.nn.Conv2d(3, 4, 1), "golden", torch.ones(1, 3, 4, 4))
+    info = CUBE.replace("F32", "S32").replace("NONE", "SHIFT\nshift data: 0,1,2,3")
+    files = {OUTPUT: np.full(64, 8, np.int32)}
+    board = imported(info.replace(": y", ": :output"), files, golden=golden)
+    assert board.activations[":output"].quantized.dequantize()[0, :, 0, 0].tolist() == [8, 4, 2, 1]

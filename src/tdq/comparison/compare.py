@@ -11,7 +11,7 @@ from tdq.comparison import checks, dumps, files
 from tdq.comparison.float_and_fixed import FloatAndFixed, is_float_and_fixed
 from tdq.comparison.frameworks import spans_frameworks
 from tdq.comparison.judge import Judge
-from tdq.comparison.names import axes_of, read_mapping
+from tdq.comparison.mapping import read_mapping
 from tdq.comparison.replaying import replay_failures
 from tdq.comparison.results import Comparison, Result
 from tdq.comparison.serial_log import read_log
@@ -19,6 +19,7 @@ from tdq.comparison.tolerances import Tolerance, Tolerances
 from tdq.errors import DumpError, listed
 from tdq.progress import progress
 from tdq.store import manifest
+from tdq.store.axes import axes_of
 from tdq.store.entry import Entry
 from tdq.store.options import Layouts, layouts_by_rank
 from tdq.store.reader import Dump, load

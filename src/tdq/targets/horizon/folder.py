@@ -12,6 +12,7 @@ import numpy as np
 from tdq.arrays.convert import Array
 from tdq.arrays.quantize import dequantize
 from tdq.errors import listed
+from tdq.store.axes import axes_of, is_transposed
 from tdq.store.entry import Entry
 from tdq.store.manifest import PIXELS
 from tdq.store.reader import Dump
@@ -22,6 +23,7 @@ from tdq.targets.horizon.ports import Port
 from tdq.targets.raw import last_place
 
 _NOT_OURS = "hrt_model_exec writes no file of such a name"
+_ORDERS = ("NCHW", "NHWC")
 
 
 class HorizonFolder:
@@ -30,6 +32,7 @@ class HorizonFolder:
     def __init__(
         self, paths: list[Path], ports: Mapping[tuple[str, int], Port], golden: Dump | None
     ) -> None:
+        self._dump = golden
         self._golden: Mapping[str, Entry] = golden.activations if golden else {}
         self._weights = {spelled(name) for name in (golden.weights if golden else ())}
         self._golden_files = {
@@ -150,14 +153,24 @@ class HorizonFolder:
             scales = scales._replace(scale=exact.reshape(np.shape(scales.scale)))
         elif scales and golden and (meaning := golden.quantized):
             scales = scales.sharpened(meaning.scale)
-        if golden and port.axes and array.shape != golden.shape:
-            other = "NCHW" if port.axes == "NHWC" else "NHWC"
-            turned = array.transpose([port.axes.index(axis) for axis in other])
-            if turned.shape == golden.shape:
-                array = turned
-                if scales and scales.axis is not None:
-                    scales = scales._replace(axis=other.index(port.axes[scales.axis]))
+        if golden and port.axes:
+            axes = self._order_of(golden, port)
+            array = array.transpose([port.axes.index(axis) for axis in axes])
+            if scales and scales.axis is not None:
+                scales = scales._replace(axis=axes.index(port.axes[scales.axis]))
         return scales.applied(array) if scales else array
+
+    def _order_of(self, golden: Entry, port: Port) -> str:
+        """The order of the golden's axes. Its shape tells, unless both orders give that shape."""
+        assert self._dump is not None
+        extents = dict(zip(port.axes, port.shape, strict=True))
+        fitting = [axes for axes in _ORDERS if tuple(map(extents.get, axes)) == golden.shape]
+        if len(fitting) < 2:
+            return fitting[0] if fitting else port.axes
+        stated = axes_of(self._dump, golden)
+        if stated not in fitting or is_transposed(self._dump, golden):
+            return port.axes  # a compiler keeps an order that the model chose
+        return stated
 
 
 def _check_same_run(port: Port, raw: Path, text: Path) -> None:

@@ -1,4 +1,4 @@
-"""The user's own pairs of names, and letters for a tensor's axes."""
+"""The user's own pairs of names."""
 
 from __future__ import annotations
 
@@ -7,13 +7,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from tdq.arrays.layout import usual_axes
 from tdq.reading import Limit, read_utf8
-from tdq.store.entry import Entry
-from tdq.store.reader import Dump
 
 _LIMIT = Limit("a mapping", 64)
-_WEIGHT_LETTERS = {2: "OI", 3: "OIW", 4: "OIHW"}
 
 
 def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> dict[str, str]:
@@ -50,13 +46,3 @@ def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> d
         if pairs.setdefault(cells[0], cells[1]) != cells[1]:
             raise ValueError(f"{path}: row {number} pairs {cells[0]} a second time")
     return pairs
-
-
-def axes_of(golden: Dump, entry: Entry) -> str:
-    """As its layout names them, or else as its framework usually does."""
-    if entry.layout is not None:
-        return entry.layout.axes
-    rank, is_tflite = len(entry.shape), "litert" in golden.manifest.producer
-    if entry.role in ("weight", "buffer") and rank in _WEIGHT_LETTERS:
-        return "OHWI" if is_tflite and rank == 4 else _WEIGHT_LETTERS[rank]
-    return usual_axes(rank, is_tflite)
