@@ -134,3 +134,13 @@ def test_horizon_pads_an_nhwc_image_alike_in_a_dump_and_as_an_input(x, out):
     assert golden.quantized_path.read_bytes() == expected
     made = tdq.prepare(image, target="horizon-j5", format="s8", scale=golden.quantized.scale)
     assert made.data.tobytes() == expected
+
+
+def test_named_axes_are_not_overruled_by_a_width_of_three(tmp_path, out):
+    x, named = torch.ones(1, 5, 6, 3), {"target": "horizon-j5", "layout": tdq.Layout("NCHW")}
+    guessed = tdq.dump(nn.ReLU(), tmp_path / "guessed", x, target="horizon-j5")
+    assert guessed.activations[":input.0"].quantized.data.shape == (1, 6, 32, 4)
+    golden = tdq.dump(nn.ReLU(), out, x, **named)
+    assert golden.activations[":input.0"].quantized.data.shape == (1, 5, 6, 16)
+    board = tdq.prepare(x, target="horizon-j5", format="s8", scale=1, axes="NCHW")
+    assert board.data.shape == (1, 5, 6, 16)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 from tdq.arrays.convert import Array
-from tdq.arrays.layout import Layout, native_layout, usual_axes
+from tdq.arrays.layout import Layout, native_layout
 from tdq.arrays.scheme import Scheme
 from tdq.arrays.value import whole
 from tdq.patterns import Patterns, as_patterns, matches
@@ -110,7 +110,7 @@ class Policy:
             )
         if not (target.name and rank) or (layout and layout != layout.unpadded()):
             return Form(layout, layout, text)
-        order = layout or Layout(usual_axes(rank, target.channels_last))
+        order = layout or target.usual_order(array.shape, tensor.is_model_input)
         padded = target.padded(tensor, array.shape, order) or layout
         is_on_board = array.dtype.kind in "iu" and array.itemsize <= 4  # unlike int64 shapes
         return Form(padded if is_on_board else layout, padded, text)

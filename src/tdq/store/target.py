@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from tdq.arrays.layout import Layout
+from tdq.arrays.layout import Layout, usual_axes
 from tdq.store import names
 from tdq.store.tensor import Tensor
 from tdq.store.text import TextFormat
@@ -39,6 +39,10 @@ class Target:
     def stem_of(self, tensor: Tensor, number: int) -> str:
         return names.stem_of(tensor, number)
 
+    def usual_order(self, shape: tuple[int, ...], is_input: bool) -> Layout:
+        """The axes of a tensor whose own nobody has named."""
+        return Layout(usual_axes(len(shape), self.channels_last))
+
     def order_for(self, rank: int) -> Layout | None:
         """The order of axes in memory, where it is not the model's."""
         return None
@@ -49,7 +53,7 @@ class Target:
 
     def padded(self, tensor: Tensor, shape: tuple[int, ...], order: Layout) -> Layout | None:
         """The layout of a tensor's integers in a dump, or None if they are not padded."""
-        return self.aligned(order, shape, tensor.port is not None and tensor.role == "input")
+        return self.aligned(order, shape, tensor.is_model_input)
 
     def text_for(self, tensor: Tensor) -> TextFormat | None:
         return None

@@ -48,6 +48,10 @@ class Tensor:
         self.is_weight = self.role in ("weight", "buffer")
 
     @property
+    def is_model_input(self) -> bool:
+        return self.port is not None and self.role == "input"
+
+    @property
     def first_name(self) -> str:
         return self.name.removesuffix(self.repeat)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tdq.arrays.convert import Array
-from tdq.arrays.layout import Layout, pack, usual_axes
+from tdq.arrays.layout import pack, usual_axes
 from tdq.errors import check_real_file
 from tdq.reading import Limit
 from tdq.store.entry import Entry
@@ -66,10 +66,11 @@ def _check_width(file: BoardFile, golden: Entry, storages: list[Storage]) -> Non
 
 def _storages(file: BoardFile, golden: Entry) -> list[Storage]:
     """The BPU's tensors are integers. Elsewhere floats come first, as int32 has their size."""
-    order = golden.layout.unpadded() if golden.layout else Layout(usual_axes(len(golden.shape)))
+    board, shape, named = HorizonJ5(), golden.shape, golden.layout and golden.layout.unpadded()
+    order, as_input = (named or board.usual_order(shape, first) for first in (False, True))
     layouts = [order]
-    if golden.shape:
-        layouts[:0] = (HorizonJ5().aligned(order, golden.shape, first) for first in (False, True))
+    if shape:
+        layouts[:0] = board.aligned(order, shape, False), board.aligned(as_input, shape, True)
     if golden.dtype.kind in "biu":
         return [Storage(golden.dtype, layout) for layout in layouts]
     meaning = golden.quantized

@@ -50,10 +50,13 @@ class HorizonJ5(Target):
         call = f"{number}-{safe(tensor.op, 30)}-{safe(tensor.owner, 40)}"
         return f"activations/layer-{call}-{slot_label(slot)}-{safe(tensor.name, 80)}"
 
+    def usual_order(self, shape: tuple[int, ...], is_input: bool) -> Layout:
+        if is_input and shape[3:] == (3,) and min(shape[1:3]) > 4:
+            return Layout("NHWC")  # ONNX and torch do not say so, but this is such an image
+        return super().usual_order(shape, is_input)
+
     def aligned(self, order: Layout, shape: tuple[int, ...], is_input: bool) -> Layout:
         """An NHWC input of up to four channels has a rule of its own."""
-        if is_input and order == Layout("NCHW") and shape[3] == 3 and min(shape[1:3]) > 4:
-            order = Layout("NHWC")  # ONNX and torch do not say so, but this is such an image
         if is_input and order.order == "NHWC" and shape[order.axes.index("C")] <= 4:
             return dataclasses.replace(order, align=_PIXELS)
         return dataclasses.replace(order, row_bytes=ROW_BYTES)
