@@ -5,9 +5,10 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import tdq
 from tdq.cli import (
@@ -24,8 +25,20 @@ from tdq.cli import (
     show,
     verify,
 )
+from tdq.cli.streams import outliving_pipes
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Typer takes these two for the user's leaving, and would exit with 1 without a cause."""
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as error:
+            raise OSError(f"{type(error).__name__}: {error}") from error
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
     no_args_is_help=True,
     add_completion=False,
@@ -86,7 +99,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 if all is well, 1 for a difference or damage, and 2 for bad use or input."""
     words = sys.argv[1:] if arguments is None else arguments
     try:
-        with warnings.catch_warnings():
+        with outliving_pipes(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}", words)
             app(arguments, prog_name="tdq")
     except Exception as error:
@@ -113,4 +126,5 @@ def _tell(message: str, arguments: Sequence[str]) -> None:
         message = re.sub(rf"(?:^{after_file}){subject}(?= is )", typed, message)
     for option, flag in _FLAGS.items():
         message = re.sub(option, flag, message)  # type: ignore[call-overload]
-    print(f"tdq: {message}", file=sys.stderr)
+    with outliving_pipes():
+        print(f"tdq: {message}", file=sys.stderr)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument, Option
@@ -52,4 +53,5 @@ def show(
         -1 if line_axis is None else line_axis,
         "indented" if values.ndim > 2 and line_axis is None else "plain",
     )
-    format_text(values, style, lambda piece: sys.stdout.write(str(piece, "ascii")))
+    with suppress(BrokenPipeError):  # nobody reads the rest
+        format_text(values, style, sys.stdout.buffer.write)
