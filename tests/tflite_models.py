@@ -13,7 +13,7 @@ def made(kind, **fields):
     return value
 
 
-def tflite_model():
+def tflite_model(last="ABS"):
     """int8 input, FULLY_CONNECTED with scales per channel, DEQUANTIZE, ABS."""
 
     def tensor(name, shape, scale=None, zero_point=None, buffer=0):
@@ -38,7 +38,7 @@ def tflite_model():
     ops[0].builtinOptionsType = schema.BuiltinOptions.FullyConnectedOptions
     ops[0].builtinOptions = schema.FullyConnectedOptionsT()
     codes = [
-        getattr(schema.BuiltinOperator, name) for name in ("FULLY_CONNECTED", "DEQUANTIZE", "ABS")
+        getattr(schema.BuiltinOperator, name) for name in ("FULLY_CONNECTED", "DEQUANTIZE", last)
     ]
     model = made(
         schema.ModelT,

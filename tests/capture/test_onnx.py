@@ -289,3 +289,20 @@ def test_float16_is_rounded_after_every_node(tmp_path, out):
 def test_nodes_may_share_a_name(tmp_path, out):
     path = save(tmp_path, "g (float[2, 3] x) => (float[2, 3] y) { [n] a = Neg(x) [n] y = Relu(a) }")
     assert_same(tdq.dump(path, out, X).activations["y"].array, np.maximum(-X, 0))
+
+
+def test_options_that_look_inside_are_met_or_refused(tmp_path, out):
+    options = {"level": "ops", "open_attention": True, "lstm_steps": True}
+    assert "c" in tdq.dump(save(tmp_path, BRANCHES), out, INPUTS, **options).activations
+    text = """<ir_version: 10, opset_import: ["": 23]>
+        g (float[1, 1, 2, 3] q) => (float[1, 1, 2, 3] y) { y = Attention(q, q, q) }"""
+    onnx.save(onnx.parser.parse_model(text), fused := tmp_path / "fused.onnx")
+    with pytest.raises(ValueError, match="open_attention=True cannot open the fused Attention"):
+        tdq.dump(fused, tmp_path / "fused", X[None, None], open_attention=True)
+    assert list(tdq.dump(fused, tmp_path / "fused", X[None, None]).not_captured) == ["y"]
+    (tmp_path / "m.tflite").write_bytes(tflite_model("UNIDIRECTIONAL_SEQUENCE_LSTM"))
+    with pytest.raises(ValueError, match=r"lstm_steps=True cannot open .*SEQUENCE_LSTM"):
+        tdq.dump(tmp_path / "m.tflite", tmp_path / "lstm", lstm_steps=True)
+    for option, value in options.items():
+        with pytest.raises(ValueError, match="no model to look into"):
+            tdq.dump({"w": X}, tmp_path / "weights", **{option: value})

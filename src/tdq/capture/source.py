@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -98,6 +98,14 @@ class StateDict(Source):
         self._weights = weights
         self.description = description
 
+    def look(self, depth: Depth) -> None:
+        super().look(depth)
+        if depth.level == "ops" or depth.open_attention or depth.lstm_steps:
+            raise ValueError(
+                f"{self.description} holds weights but no model to look into: leave out "
+                'level="ops", open_attention=True and lstm_steps=True, or load it into the model'
+            )
+
     def give_weights(self, sink: Sink) -> None:
         for key in getattr(self._weights, "passed_over", ()):
             sink.omit(key, "it lies beside the weights: choose it with key=")
@@ -125,7 +133,19 @@ class GraphSource(Source):
     @abstractmethod
     def layers(self, inputs: Any) -> Iterator[Layer]: ...
 
+    def closed_ops(self) -> Iterable[str]:
+        """The types of the graph's ops, except those that tdq can look inside."""
+        return ()
+
     def look(self, depth: Depth) -> None:
+        """A graph's dump has every op, so only a fused one can fall short of an option."""
+        for option, word in (("open_attention", "attention"), ("lstm_steps", "lstm")):
+            ops = self.closed_ops() if getattr(depth, option) else ()
+            if fused := next((op for op in ops if word in op.lower()), None):
+                raise ValueError(
+                    f"{option}=True cannot open the fused {fused} of {self.path}: dump the torch "
+                    "model, or export it with that as separate ops."
+                )
         self.depth = depth
 
     def __reduce__(self) -> tuple[Callable[..., Source], tuple[Path], dict[str, Depth]]:

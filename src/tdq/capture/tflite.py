@@ -56,6 +56,11 @@ class TfliteSource(GraphSource):
             )
             for op in graph.operators or ()
         ]
+        self._composites = [
+            (op.builtinOptions2.name or b"").decode(errors="replace")
+            for op in graph.operators or ()
+            if isinstance(op.builtinOptions2, schema.StableHLOCompositeOptionsT)
+        ]
         self._weights = [
             i for i, tensor in enumerate(graph.tensors) if _has_data(model.buffers[tensor.buffer])
         ]
@@ -74,6 +79,9 @@ class TfliteSource(GraphSource):
 
     def input_specs(self) -> list[InputSpec]:
         return [self._spec(index) for index in self._inputs]
+
+    def closed_ops(self) -> list[str]:
+        return [op for op, _, _ in self._ops] + self._composites
 
     def give_weights(self, sink: Sink) -> None:
         interpreter = self._interpreter()

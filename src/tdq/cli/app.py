@@ -68,7 +68,7 @@ _FLAGS = {
         "--" + match[1].replace("_", "-")
     ),
     r"\b(strict|check)=False": r"--no-\1",
-    r'\b(nonfinite|keep|axis|bits)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
+    r'\b(nonfinite|keep|axis|bits|level)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
     r"\b(arithmetic|calibration|key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
     r"\b(size|resize|interpolation|fill|color|axes|mean|std|config|input|target|format|yuv|frame|"
     r"scale|zero_point|align|golden|model_info|model_name|dump_intermediate)=(?=[ .,:]|$)": (

@@ -47,6 +47,9 @@ class OnnxSource(GraphSource):
     def input_specs(self) -> list[InputSpec]:
         return [_spec(name, value.type) for name, value in self.graph.inputs.items()]
 
+    def closed_ops(self) -> list[str]:
+        return [node.op_type for node in self.graph.nodes if node.op_type != "LSTM"]
+
     def give_weights(self, sink: Sink) -> None:
         graph = self.graph
         graph.check_tensors(self.depth.until)
@@ -186,6 +189,8 @@ class OnnxSource(GraphSource):
     ) -> None:
         if node.op_type == "LSTM" and self.depth.lstm_steps:
             give_lstm_steps(sink, node, name, number, partial(self._value_of, values=values))
+        elif "Attention" in node.op_type:
+            sink.omit(name, "it is one fused op, whose inside was not captured")
         elif any(True for _ in subgraphs(node)):
             sink.omit(name, "the tensors inside If, Loop and Scan are not captured")
         elif any(
