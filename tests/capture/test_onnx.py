@@ -306,3 +306,16 @@ def test_options_that_look_inside_are_met_or_refused(tmp_path, out):
     for option, value in options.items():
         with pytest.raises(ValueError, match="no model to look into"):
             tdq.dump({"w": X}, tmp_path / "weights", **{option: value})
+
+
+def test_external_data_may_be_padded_but_its_length_must_be_the_tensors(tmp_path, out):
+    w = np.arange(3000, dtype=np.float32).reshape(3, 1000)
+    path = save(tmp_path, "g (float[2, 3] x) => (float[2, 1000] y) { y = MatMul(x, w) }", w=w)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.data")
+    (tmp_path / "w.data").write_bytes(w.tobytes() + bytes(4384))
+    assert_holds(tdq.dump(path, out, X), {"y": X @ w})
+    model = onnx.load(path, load_external_data=False)
+    model.graph.initializer[0].data_type = onnx.TensorProto.FLOAT16
+    path.write_bytes(model.SerializeToString())
+    with pytest.raises(ValueError, match=r"w has a length of 12000, but .* needs 6000"):
+        tdq.dump(path, tmp_path / "halves")

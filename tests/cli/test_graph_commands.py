@@ -44,3 +44,9 @@ def test_cutting(run):
     assert f"stage1.onnx: {middle.name} -> " in run(
         f"convert face.onnx --split {middle.name} -o stages"
     )
+
+
+def test_a_tflite_model_cannot_start_in_the_middle(run):
+    Path("m.tflite").write_bytes(tflite_model())
+    np.save("dense.npy", np.int8([[1, 2]]))
+    assert "cannot start at dense" in run("dump m.tflite --from dense=dense.npy -o tail", 2)

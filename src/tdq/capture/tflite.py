@@ -15,7 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from tdq.arrays.convert import Array
-from tdq.capture.inputs import InputSpec, by_name, fit
+from tdq.capture.inputs import InputSpec, by_name, fit, mismatch
 from tdq.capture.source import GraphSource, Layer
 from tdq.errors import check_real_file, close_names
 from tdq.reading import Limit
@@ -95,9 +95,14 @@ class TfliteSource(GraphSource):
 
     def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
         finals = [self._index_of(name) for name in self.depth.until] or self._outputs
-        interpreter = self._interpreter(
-            fit(self.input_specs(), by_name(self.input_specs(), inputs))
-        )
+        given = by_name(self.input_specs(), inputs)
+        made = (self._names[index] for _, _, writes in self._ops for index in writes)
+        if middle := next((name for name in made if name in given), None):
+            raise mismatch(
+                self.input_specs(),
+                f"a TFLite model runs as a whole, so it cannot start at {middle}: give its inputs",
+            )
+        interpreter = self._interpreter(fit(self.input_specs(), given))
         for number, index in enumerate(self._inputs):
             if tensor := self._tensor(interpreter, index, "input", "", sink):
                 tensor.slot, tensor.port = "input", number

@@ -65,7 +65,13 @@ class Weights:
                     dims=tensor.dims, data_type=tensor.data_type, raw_data=contents.tobytes()
                 )
             )
-        if contents.size < math.prod(tensor.dims) * dtype.itemsize:
+        size = math.prod(tensor.dims) * dtype.itemsize
+        if where.length not in (None, size):
+            raise ValueError(
+                f"{self._graph.path} is damaged: {tensor.name} has a length of {where.length}, but "
+                f"{dtype} {tuple(tensor.dims)} needs {size}."
+            )
+        if contents.size < size:
             raise ValueError(
                 f"{self._graph.path.parent / where.location} is cut short: copy or download it "
                 "again."
