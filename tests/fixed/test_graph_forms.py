@@ -24,6 +24,8 @@ CONSTANTS = {
     "variance": np.abs(normal(4)) + 0.5,
     "matrix": normal(6, 6),
     "row": normal(6),
+    "spread": np.abs(normal(6)) + 0.5,
+    "rows": np.int64([-1, 6]),
     "zero": np.float32(0),
     "six": np.float32(6),
     "pads": np.int64([0, 0, 1, 1, 0, 0, 1, 1]),
@@ -233,3 +235,19 @@ def test_a_layer_reads_the_quantizer_before_an_idle_cast(tmp_path, out):
     assert tdq.dump(path, out, X, arithmetic="float32").activations["y"].record.layer.inputs == (
         "q",
     )
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize("bias", ["", "m row", "row m"])
+def test_a_batch_norm_after_a_matmul_is_folded(convert, bias, is_open):
+    nodes = [node("Reshape", "x rows", "r"), node("MatMul", "r matrix", "m")]
+    nodes += [node("Add", bias, "s")] * bool(bias)
+    nodes += [node("BatchNormalization", f"{'s' if bias else 'm'} spread row row spread", "y")]
+    fixed, layers = convert(nodes, is_open=is_open)
+    assert (fixed.left_in_float, in_integers(layers)) == ({}, ["Reshape", "Gemm"])
+    assert layers["m"].record.layer.stands_for == "y"
+
+
+def test_a_batch_norm_along_another_axis_than_the_matmuls_stays(convert):
+    nodes = [node("MatMul", "x matrix", "m"), node("BatchNormalization", "m b b b variance", "y")]
+    assert list(convert(nodes)[0].left_in_float) == ["y_node"]

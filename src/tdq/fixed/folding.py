@@ -25,9 +25,9 @@ def folded(graph: Graph, opset: int) -> Graph:
     model = ir.from_proto(onnx.shape_inference.infer_shapes(whole))
     if model.opset_imports.get("", 0) < opset:
         _upgrade(model, opset, graph)
-    for _ in range(2):  # a BatchNorm is folded only into a weight that nothing else reads
+    for _ in range(2):  # a BatchNorm is folded only into a Conv or Gemm with weights of its own
         optimizer.optimize_ir(model, input_size_limit=_LARGEST_FOLDED)
-        if not _unshare_weights(model.graph):
+        if not (_make_gemms(model.graph) | _unshare_weights(model.graph)):
             break
     result = onnx.shape_inference.infer_shapes(ir.to_proto(model))
     names: set[str] = set()
@@ -67,6 +67,34 @@ def _upgrade(model: ir.Model, opset: int, graph: Graph) -> None:
     model.ir_version = max(model.ir_version, 10 if opset >= 21 else 7)
 
 
+def _make_gemms(graph: ir.Graph) -> bool:
+    """Of each MatMul of matrices before a BatchNorm, with any bias. True if there was one."""
+    found = False
+    for product in [node for node in graph if node.op_type == "MatMul"]:
+        operands, chain = [value for value in product.inputs if value is not None], [product]
+        if any(value.shape is None or len(value.shape) != 2 for value in operands):
+            continue
+        if (adder := _only_reader(product, "Add")) is not None:
+            operands += [x for x in adder.inputs if x is not None and x.producer() is not product]
+            chain.append(adder)
+        result, norm = chain[-1].outputs[0], _only_reader(chain[-1], "BatchNormalization")
+        if norm is None or not all(value.is_initializer() for value in operands[1:]):
+            continue
+        if result.shape is not None and result.shape == product.outputs[0].shape:
+            gemm = ir.Node("", "Gemm", operands)
+            ir.convenience.replace_nodes_and_values(
+                graph, chain[-1], chain, [gemm], [result], gemm.outputs
+            )
+            found = True
+    return found
+
+
+def _only_reader(node: ir.Node, op: str) -> ir.Node | None:
+    readers = [reader for reader, _ in node.outputs[0].uses()]
+    is_private = len(readers) == 1 and not node.outputs[0].is_graph_output()
+    return readers[0] if is_private and readers[0].op_type == op else None
+
+
 def _unshare_weights(graph: ir.Graph) -> bool:
     """Each reader may need a float weight at another scale, or as it is. True if any was shared."""
     count = len(graph.initializers)
@@ -90,6 +118,6 @@ def _former_name(graph: Graph, node: NodeProto) -> str:
     name = node.output[0]
     while name in graph.producers and name not in node.input and len(chain) < _MOST_FUSED:
         chain.append(graph.nodes[graph.producers[name]])
-        name = next(iter(chain[-1].input), "")
+        name = next((read for read in chain[-1].input if not graph.is_weight(read)), "")
     alike = [former for former in chain if former.op_type == node.op_type]
     return str([*alike, *chain[::-1], node][0].name)

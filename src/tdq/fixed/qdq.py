@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, helper
 
-from tdq.arrays.convert import Array, is_narrow
+from tdq.arrays.convert import Array, is_integer, is_narrow
 from tdq.capture.onnx.runner import Runner
 from tdq.fixed.ops.job import Encoding, reals_of
 from tdq.graphs.graph import Graph, attributes_of
@@ -80,7 +80,7 @@ class Qdq:
             self.constant(node.input[1]),
             attributes_of(node),
         )
-        if settings.get("block_size") or "int" not in array.dtype.name:
+        if settings.get("block_size") or not is_integer(array.dtype):
             raise NotIntegerError(f"{stored} is not integers with a scale for each channel")
         if is_narrow(array.dtype):
             array = array.astype(np.int8)
