@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from float_graphs import samples, save_network
 from networks import Apply, image, residual
 from torch import nn
 
@@ -255,3 +256,35 @@ def test_a_buffer_of_filler_was_never_written(tmp_path, golden):
     comparison = tdq.compare(golden, path)
     comparison.save(tmp_path / "report.html")
     assert comparison.first_failure.cause == "truncated"
+
+
+@pytest.mark.parametrize("kind", ["onnx", "torch"])
+@pytest.mark.parametrize("gain", [1, 2])
+def test_a_later_stage_inherits_from_an_earlier_one(tmp_path, kind, gain):
+    def recorded(name, first_fault=0, second_fault=0):
+        x = next(samples(1))
+        if kind == "onnx":
+            model = save_network(tmp_path / f"{name}.onnx", beta=np.full(8, first_fault))
+            stages = tdq.split_onnx(model, tmp_path / f"{name}-stages", ["pooled"])
+        else:
+            x, stages = torch.from_numpy(x), [Apply(lambda _, x: x.abs() + first_fault), nn.Tanh()]
+        with tdq.record(dict(zip("ab", stages, strict=True)), tmp_path / name) as run:
+            features = run["a"](x)
+            run["b"]((features["pooled"] if kind == "onnx" else features) * gain + second_fault)
+        return tmp_path / name
+
+    golden = recorded("golden")
+    later = [r for r in tdq.compare(golden, recorded("first", 1)).results if r.name[0] == "b"]
+    assert {result.status for result in later if not result.ok} == {"inherited"}
+    statuses = [result.status for result in tdq.compare(golden, recorded("second", 0, 1)).failures]
+    assert statuses[:2] == ["FAIL", "inherited"]
+
+
+def test_a_stage_that_reads_the_same_input_does_not_inherit(tmp_path):
+    for name, fault in (("golden", 0), ("board", 1)):
+        stages = {"a": Apply(lambda _, x, fault=fault: x.abs() + fault), "b": nn.Tanh()}
+        with tdq.record(stages, tmp_path / name) as run:
+            run["a"](image())
+            run["b"](image() + fault)
+    failures = tdq.compare(tmp_path / "golden", tmp_path / "board").failures
+    assert [r.name for r in failures if r.status == "FAIL"] == ["a/:output", "b/:input.0"]

@@ -20,11 +20,11 @@ from tdq.comparison.sides import Side
 from tdq.errors import listed, size_of
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
+from tdq.store.ownership import is_litter
 from tdq.store.reader import Dump
 from tdq.store.text import check_text_size, read_text
 
 _RAW_KINDS: tuple[Kind, ...] = ("values", "quantized", "scale", "zero_point")
-_LITTER = ("thumbs.db", "desktop.ini")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +39,7 @@ def files_in(folder: Path) -> list[Path]:
     paths: list[Path] = []
     with os.scandir(folder) as listing:
         for item in sorted(listing, key=lambda item: item.name):
-            if item.name.startswith(".") or item.name.lower() in _LITTER:
+            if item.name.startswith(".") or is_litter(item.name):
                 continue
             if item.is_dir(follow_symlinks=False):
                 paths += files_in(folder / item.name)

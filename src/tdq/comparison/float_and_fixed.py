@@ -16,7 +16,7 @@ from tdq.arrays.metrics import Error, measure_error
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.tolerances import DEFAULT_SQNR
-from tdq.errors import listed
+from tdq.comparison.verdict import missing_outputs
 from tdq.fixed.ops import execute
 from tdq.fixed.ops.job import Encoding, reals_of
 from tdq.fixed.replay import integers_of, job_for
@@ -65,10 +65,7 @@ class FloatAndFixed:
                 "the values of both."
             )
         elif absent and not partial:
-            problems.append(
-                f"The model's outputs are missing: {listed(absent)}. If that is intended, pass "
-                "partial=True."
-            )
+            problems.append(missing_outputs(absent))
         return problems
 
     def _inputs_differ(self) -> bool:

@@ -9,7 +9,7 @@ from tdq.errors import DumpError, check_overwrite, listed
 from tdq.store import manifest
 
 SAMPLES = "samples"
-_OURS_OR_LITTER = re.compile(r"\..*\.tdq-\w+|\.DS_Store|Thumbs\.db")
+_OURS_OR_LITTER = re.compile(r"\..*\.tdq-\w+|\.DS_Store|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
 def sample_folder(root: Path, index: int) -> Path:
