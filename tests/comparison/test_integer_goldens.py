@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from float_graphs import layers_of, samples
 
 import tdq
@@ -143,3 +144,19 @@ def test_float_against_fixed_in_stages(network, tmp_path):
         forward(run, X)
     result = tdq.compare(tmp_path / "float", tmp_path / "fixed")
     assert (result.ok, result.results[-1].name) == (True, "b/y")
+
+
+def test_a_quantized_model_that_cannot_be_judged_by_layer_says_so(network, qdq, tmp_path):
+    torch.manual_seed(0)
+    model = torch.nn.Conv2d(3, 4, 3).eval()
+    export = tdq.to_onnx(model, tmp_path / "conv.onnx", X).path
+    fixed = tdq.to_qdq(export, tmp_path / "fixed.onnx", tdq.calibrate(export, None, [X])).path
+    floats = tdq.dump(model, tmp_path / "torch", X)
+    integers = tdq.dump(fixed, tmp_path / "fixed", X, arithmetic="double_round")
+    as_it_stands = tdq.dump(network, tmp_path / "float", X), tdq.dump(qdq, tmp_path / "qdq", X)
+    for sides in ((floats, integers), (integers, floats), as_it_stands):
+        first = tdq.compare(*sides).first_failure
+        assert first.cause == "quantization"
+        assert "dump the float ONNX model" in first.evidence
+    other_input = tdq.dump(model, tmp_path / "other", X * 2)
+    assert tdq.compare(other_input, integers).first_failure.cause == "scale"

@@ -1,7 +1,6 @@
 """Gathers the commands, and turns every failure into one message."""
 
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -25,6 +24,7 @@ from tdq.cli import (
     show,
     verify,
 )
+from tdq.cli.messages import describe, tell
 from tdq.cli.streams import outliving_pipes
 
 
@@ -62,20 +62,6 @@ for command in (
     app.command()(command)
 app.command("import")(import_board.import_board)
 
-# The library's messages name Python's options.
-_FLAGS = {
-    r"\b(overwrite|trust|open_attention|lstm_steps)=True": lambda match: (
-        "--" + match[1].replace("_", "-")
-    ),
-    r"\b(strict|check)=False": r"--no-\1",
-    r'\b(nonfinite|keep|axis|bits|level)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
-    r"\b(arithmetic|calibration|key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",
-    r"\b(size|resize|interpolation|fill|color|axes|mean|std|config|input|target|format|yuv|frame|"
-    r"scale|zero_point|align|golden|model_info|model_name|dump_intermediate)=(?=[ .,:]|$)": (
-        lambda match: "--" + match[1].replace("_", "-")
-    ),
-}
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -100,31 +86,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with outliving_pipes(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}", words)
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}", words)
             app(arguments, prog_name="tdq")
     except Exception as error:
         if os.environ.get("TDQ_TRACEBACK"):
             raise
-        _tell("\n".join([_describe(error), *getattr(error, "__notes__", [])]), words)
+        tell("\n".join([describe(error), *getattr(error, "__notes__", [])]), words)
         sys.exit(2)
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}."
-    if isinstance(error, KeyError) and error.args and " " in str(error.args[0]):
-        return str(error.args[0])
-    is_plain = isinstance(error, (ValueError, TypeError, OSError, ImportError))
-    return str(error) if is_plain else f"{type(error).__name__}: {error}"
-
-
-def _tell(message: str, arguments: Sequence[str]) -> None:
-    """Python's options become flags. One that is a message's subject does if it was typed."""
-    for typed in {word.partition("=")[0] for word in arguments if re.match(r"--\w", word)}:
-        subject = re.escape(typed[2:].replace("-", "_"))
-        after_file = "|(?<=: )" if "_" in subject else ""  # a plain word there may be the file's
-        message = re.sub(rf"(?:^{after_file}){subject}(?= is )", typed, message)
-    for option, flag in _FLAGS.items():
-        message = re.sub(option, flag, message)  # type: ignore[call-overload]
-    with outliving_pipes():
-        print(f"tdq: {message}", file=sys.stderr)

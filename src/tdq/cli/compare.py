@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import tdq
 from tdq.cli import flags, parsing
+from tdq.cli.messages import with_flags
 
 if TYPE_CHECKING:
     from tdq.comparison.results import Comparison, Result
@@ -119,7 +120,7 @@ def _print(comparison: Comparison, show_all: bool) -> None:
     header += ["own SQNR dB"] * comparison.has_own_errors
 
     for line in comparison.verdict():
-        print(printable(line).replace("partial=True", "--partial"))
+        print(with_flags(printable(line)))
     shown = comparison.results if show_all else comparison.failures[:_MOST_ROWS]
     if shown:
         print()

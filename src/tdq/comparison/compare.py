@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tdq.arrays.layout import Layout
 from tdq.comparison import checks, dumps, files
-from tdq.comparison.float_and_fixed import FloatAndFixed, is_float_and_fixed
+from tdq.comparison.float_and_fixed import FloatAndFixed, blame_quantization, is_float_and_fixed
 from tdq.comparison.frameworks import spans_frameworks
 from tdq.comparison.judge import Judge
 from tdq.comparison.mapping import read_mapping
@@ -84,13 +84,15 @@ class _Request:
             return Comparison(ordered, [], [], sides.problems(self.partial))
         matched, unmatched = dumps.match_dumps(golden, actual, self.mapping)
         judged = dumps.judge_dumps(matched, self._judge_for, dumps.approximates(golden, actual))
-        return conclude(
+        comparison = conclude(
             golden,
             gathered(judged, len(matched)),
             unmatched,
             partial=self.partial,
             strays_fail=not (self.partial or spans_frameworks(golden, actual)),
         )
+        blame_quantization(golden, actual, comparison.failures)
+        return comparison
 
     def with_files(self, place: Path) -> Comparison:
         paths = files.files_in(place) if place.is_dir() else [place]

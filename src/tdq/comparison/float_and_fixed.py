@@ -32,7 +32,41 @@ def is_float_and_fixed(golden: Dump, actual: Dump) -> bool:
     if not is_onnx or len(floats) != 1:
         return False
     # A QDQ model that ran as it stands has the integers themselves, to be compared exactly.
-    return not any(r.op == "QuantizeLinear" for r in floats[0].manifest.activations)
+    return not _is_qdq(floats[0])
+
+
+def blame_quantization(golden: Dump, actual: Dump, failures: list[Result]) -> None:
+    """Where one side ran a QDQ model and the other a float one, but not as `FloatAndFixed` needs."""
+    for qdq, floats in ((golden, actual), (actual, golden)):
+        if not _is_qdq(qdq) or _may_be_quantized(floats):
+            continue
+        for result in failures:
+            if result.status == "FAIL" and _is_computed(golden, result.name) and result.error:
+                result.cause = "quantization"
+                result.evidence = (
+                    f"{qdq.path} is of a quantized model and {floats.path} of a float one, so they "
+                    f"agree only to {result.error.sqnr:.1f} dB. To judge each layer, dump the float "
+                    "ONNX model that was converted, and the quantized one with arithmetic=."
+                )
+
+
+def _is_computed(dump: Dump, name: str) -> bool:
+    return name in dump.activations and dump.activations[name].role == "output"
+
+
+def _is_qdq(dump: Dump) -> bool:
+    return any(record.op == "QuantizeLinear" for record in dump.manifest.activations)
+
+
+def _may_be_quantized(dump: Dump) -> bool:
+    """A torch model may have been trained with fake quantizers, whose export has to match it."""
+    ops = (record.op.lower() for record in dump.manifest.activations)
+    is_framework = bool({"torch", "onnxruntime"} & dump.manifest.producer.keys())
+    return (
+        not is_framework
+        or "arithmetic" in dump.manifest.producer
+        or any("quant" in op for op in ops)
+    )
 
 
 class FloatAndFixed:
