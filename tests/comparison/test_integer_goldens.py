@@ -1,7 +1,10 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 from float_graphs import layers_of, samples
+from integer_layers import model_of
+from onnx.helper import make_node
 
 import tdq
 
@@ -160,3 +163,28 @@ def test_a_quantized_model_that_cannot_be_judged_by_layer_says_so(network, qdq, 
         assert "dump the float ONNX model" in first.evidence
     other_input = tdq.dump(model, tmp_path / "other", X * 2)
     assert tdq.compare(other_input, integers).first_failure.cause == "scale"
+
+
+def float_against_fixed(folder, nodes, x, **options):
+    onnx.save(model_of(nodes, {"x": x}, {}, opset=17), path := folder / "float.onnx")
+    fixed = tdq.to_qdq(path, folder / "fixed.onnx", tdq.calibrate(path, None, [x])).path
+    integers = tdq.dump(fixed, folder / "fixed", x, arithmetic="double_round")
+    return tdq.compare(tdq.dump(path, folder / "float", x), integers, **options)
+
+
+def test_an_output_that_quantizing_made_infinite_fails(tmp_path):
+    nodes = [make_node("Add", ["x", "x"], ["s"]), make_node("Log", ["s"], ["y"])]
+    first = float_against_fixed(tmp_path, nodes, np.float32([0.001, 3, 5, 7])).first_failure
+    assert (first.name, first.evidence[:28]) == ("y", "1 values are NaN or infinite")
+
+
+def test_the_scores_behind_a_class_are_held_to_the_accumulated_error(tmp_path):
+    nodes = [
+        make_node("Add", ["x", "x"], ["s"]),
+        make_node("Cos", ["s"], ["scores"]),
+        make_node("ArgMax", ["scores"], ["y"]),
+    ]
+    x = np.random.default_rng(0).uniform(0, 1000, 50).astype(np.float32)
+    assert [result.name for result in float_against_fixed(tmp_path, nodes, x).failures] == [
+        "scores"
+    ]

@@ -6,6 +6,7 @@ That own error decides for a layer, and the accumulated one for the model's outp
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
@@ -79,6 +80,7 @@ class FloatAndFixed:
             twin = self._twin_of(entry.name)
             if twin is not None and entry.role != "input" and "values" in entry.record.files:
                 self.pairs.setdefault(twin.name, entry)
+        self._ends = _last_floats(self._floats)
 
     def results(self, judge_for: Callable[[Entry, str, str], Judge]) -> Iterator[Result]:
         for name, entry in self.pairs.items():
@@ -91,8 +93,7 @@ class FloatAndFixed:
     def problems(self, partial: bool) -> list[str]:
         """Only the outputs are held to the accumulated error, so they have to be there."""
         problems = ["The two dumps were made from different inputs."] * self._inputs_differ()
-        outputs = (e for e in self._floats.activations.values() if e.record.final and e.sources)
-        absent = [e.name for e in outputs if is_kernel_float(e.dtype) and e.name not in self.pairs]
+        absent = [name for name in self._ends if name not in self.pairs]
         if not self.pairs:
             problems.append(
                 "Nothing was compared: dump the float model that the other was made from, and keep "
@@ -120,23 +121,34 @@ class FloatAndFixed:
         reals, meaning = twin.array, entry.quantized if entry.dtype.kind in "iu" else None
         error = measure_error(reals, entry.array if meaning is None else meaning)
         own = self._own_error(entry, reals)
-        deciding = error if own is None or twin.record.final else own
-        rule = f"{'own ' * (deciding is own)}SQNR from {least:.3g} dB"
-        is_excused = own is None and not twin.record.final  # it only passes errors on
-        result = judge.acceptance(rule if not is_excused else "nothing")
+        is_end = twin.name in self._ends
+        deciding = error if is_end else own
+        rule = "nothing" if deciding is None else f"{'own ' * (not is_end)}SQNR from {least:.3g} dB"
+        result = judge.acceptance(rule)
         result.error, result.own_error = error, own
         if meaning is not None and not np.ndim(meaning.scale):
             result.max_lsb = error.max_error / float(meaning.scale)
-        if deciding.sqnr < least and not is_excused:
-            result.ok, result.cause = False, "quantization"
-            result.evidence = (
+        if deciding is None:  # it only passes errors on
+            return result
+        masks = 0 if meaning is None else twin.statistics.nonfinite  # which integers cannot hold
+        if deciding.nonfinite_mismatches > masks:
+            evidence = (
+                f"{deciding.nonfinite_mismatches} values are NaN or infinite on one side alone: "
+                "leave the layers before it in float."
+            )
+        elif deciding.sqnr >= least:
+            return result
+        elif own is not None and own.sqnr < least:
+            evidence = (
                 f"Alone, the layer leaves {own.sqnr:.1f} dB: give it 16 bits, or calibrate it by "
                 "another method or on more data."
-                if own is not None and own.sqnr < least
-                else f"The errors of all layers add up to {error.sqnr:.1f} dB: give 16 bits to "
-                "those whose own SQNR is lowest."
             )
-        return result
+        else:
+            evidence = (
+                f"The errors of all layers add up to {error.sqnr:.1f} dB: give 16 bits to those "
+                "whose own SQNR is lowest."
+            )
+        return dataclasses.replace(result, ok=False, cause="quantization", evidence=evidence)
 
     def _own_error(self, entry: Entry, reals: Array) -> Error | None:
         layer, output = entry.record.layer, integers_of(self._fixed, entry.name)
@@ -171,3 +183,17 @@ class FloatAndFixed:
                 break
             entry = self._fixed.activations.get(layer.inputs[0])  # the same values, in other bits
         return None
+
+
+def _last_floats(dump: Dump) -> list[str]:
+    """The model's float outputs, and the floats that any others, such as classes, are made from."""
+    entries, ends = dump.activations, []
+    wanted = {entry.name for entry in entries.values() if entry.record.final}
+    for entry in reversed(list(entries.values())):
+        if entry.name not in wanted or not entry.sources:
+            continue
+        if is_kernel_float(entry.dtype):
+            ends.append(entry.name)
+        elif entry.op not in ("Shape", "Size"):
+            wanted.update(entry.sources)
+    return ends[::-1]
