@@ -376,3 +376,23 @@ def test_the_scales_of_such_an_output_follow_its_channels():
     files = {OUTPUT: np.full(64, 8, np.int32)}
     board = imported(info.replace(": y", ": :output"), files, golden=golden)
     assert board.activations[":output"].quantized.dequantize()[0, :, 0, 0].tolist() == [8, 4, 2, 1]
+
+
+def test_dequantized_outputs_must_stand_for_an_integer_goldens_very_values(x):
+    golden = tdq.dump("m.onnx", "golden", x, until="acc")
+    acc = golden.activations["acc"]
+    info, sums = info_of(acc.quantized.scale), acc.array.transpose(0, 2, 3, 1).copy()
+    options = {"golden": golden, "dequantize": True, "overwrite": True}
+    assert tdq.compare(golden, imported(info, {OUTPUT: sums}, **options)).ok
+    sums.flat[np.abs(sums).argmin()] += 1
+    board = imported(info, {OUTPUT: sums}, **options)
+    assert tdq.compare(golden, board).first_failure.error.mismatches == 1
+    assert tdq.compare(golden, board, lsb=1).ok
+    assert tdq.compare(golden, board, sqnr=20).ok
+
+
+def test_an_output_that_was_imported_without_its_golden_says_so(x):
+    golden = tdq.dump("m.onnx", "golden", x, until="acc")
+    acc = golden.activations["acc"]
+    board = imported(info_of(acc.quantized.scale), {OUTPUT: acc.array.transpose(0, 2, 3, 1)})
+    assert "NHWC: import it with --golden" in tdq.compare(golden, board).first_failure.evidence

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from tdq.arrays.layout import Layout
 from tdq.comparison import checks, dumps, files
+from tdq.comparison.diagnosis.case import Origin
 from tdq.comparison.float_and_fixed import FloatAndFixed, blame_quantization, is_float_and_fixed
 from tdq.comparison.frameworks import spans_frameworks
 from tdq.comparison.judge import Judge
@@ -83,7 +85,9 @@ class _Request:
             ordered = [results[name] for name in golden.activations if name in results]
             return Comparison(ordered, [], [], sides.problems(self.partial))
         matched, unmatched = dumps.match_dumps(golden, actual, self.mapping)
-        judged = dumps.judge_dumps(matched, self._judge_for, dumps.approximates(golden, actual))
+        origin: Origin = "board" if "board" in actual.manifest.producer else "dump"
+        judge_for = functools.partial(self._judge_for, origin=origin)
+        judged = dumps.judge_dumps(matched, judge_for, dumps.approximates(golden, actual))
         comparison = conclude(
             golden,
             gathered(judged, len(matched)),
@@ -124,10 +128,12 @@ class _Request:
         layouts = self.weight_layouts if entry.role in ("weight", "buffer") else self.layouts
         return layouts.get(len(entry.shape))
 
-    def _judge_for(self, entry: Entry, actual_name: str, matched_by: str) -> Judge:
+    def _judge_for(
+        self, entry: Entry, actual_name: str, matched_by: str, origin: Origin = "files"
+    ) -> Judge:
         given = self._layout_of(entry)
         axes = given.axes if given else axes_of(self.golden, entry)
-        return Judge(entry, actual_name, matched_by, self.limits.of(entry), axes)
+        return Judge(entry, actual_name, matched_by, self.limits.of(entry), axes, origin)
 
 
 def _single(given: Dump | str | os.PathLike[str]) -> Dump:

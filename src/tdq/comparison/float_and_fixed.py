@@ -56,18 +56,15 @@ def _is_computed(dump: Dump, name: str) -> bool:
 
 
 def _is_qdq(dump: Dump) -> bool:
-    return any(record.op == "QuantizeLinear" for record in dump.manifest.activations)
+    ops = (record.op for record in dump.manifest.activations)
+    return "arithmetic" in dump.manifest.producer or "QuantizeLinear" in ops
 
 
 def _may_be_quantized(dump: Dump) -> bool:
     """A torch model may have been trained with fake quantizers, whose export has to match it."""
     ops = (record.op.lower() for record in dump.manifest.activations)
     is_framework = bool({"torch", "onnxruntime"} & dump.manifest.producer.keys())
-    return (
-        not is_framework
-        or "arithmetic" in dump.manifest.producer
-        or any("quant" in op for op in ops)
-    )
+    return not is_framework or _is_qdq(dump) or any("quant" in op for op in ops)
 
 
 class FloatAndFixed:

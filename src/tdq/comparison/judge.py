@@ -12,11 +12,14 @@ from tdq.arrays.convert import Array, is_integer
 from tdq.arrays.metrics import Error, measure_error
 from tdq.arrays.quantize import Quantized, quantize
 from tdq.comparison.diagnosis import diagnose
-from tdq.comparison.diagnosis.case import Case
+from tdq.comparison.diagnosis.case import Case, Origin
 from tdq.comparison.results import Finding, Mismatch, Result
 from tdq.comparison.sides import Side
 from tdq.comparison.tolerances import DEFAULT_SQNR, Tolerance
 from tdq.store.entry import Entry
+
+# What a board's tools lose in printing a value with 9 decimals, and a scale with 6 digits.
+_PRINTED_DECIMAL, _PRINTED_SCALE = 1e-9, 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Judge:
     matched_by: str
     tolerance: Tolerance
     axes: str  # a letter for each axis
+    origin: Origin = "files"
 
     def values(self, golden: Side, actual: Side) -> Result:
         """Integers exactly, and floats within a tolerance."""
@@ -97,6 +101,9 @@ class Judge:
                 f"It holds {actual.contents.size} bytes of {actual.dtype} {actual.shape}, but the "
                 f"golden is {golden.shape}.",
             )
+        is_board = self.origin == "board" and self.tolerance.sqnr is None
+        if is_board and not floats_are_golden and is_integer(self.entry.dtype):
+            return self._scaled(meaning, floats)
         step = float(np.max(meaning.scale, initial=0))
         sides = [floats.in_place(), meaning]
         error = measure_error(*(sides if floats_are_golden else sides[::-1]), atol=step)
@@ -124,6 +131,14 @@ class Judge:
 
     def acceptance(self, rule: str) -> Result:
         return self._result(rule, True)
+
+    def _scaled(self, golden: Quantized, actual: Side) -> Result:
+        """A board's floats must stand for the very integers of an integer golden."""
+        steps, lsb = np.ravel(golden.scale).tolist(), self.tolerance.lsb or 0
+        atol = lsb * max(steps) + max(min(steps) / 2, _PRINTED_DECIMAL)
+        judge = dataclasses.replace(self, tolerance=Tolerance(atol, _PRINTED_SCALE))
+        result = judge.values(Side.of_array(golden.dequantize()), actual)
+        return dataclasses.replace(result, judged_by=f"integers within {lsb:g}, dequantized")
 
     def _result(self, rule: str, ok: bool, **facts: Any) -> Result:
         return Result(
@@ -155,7 +170,7 @@ class Judge:
         )
 
     def _diagnose(self, golden: Side, actual: Side, atol: float, rtol: float) -> Finding:
-        return diagnose(Case(self.entry, golden, actual, atol, rtol, self.axes))
+        return diagnose(Case(self.entry, golden, actual, atol, rtol, self.axes, self.origin))
 
 
 def mismatch_of(index: tuple[int, ...], offset: int | None, wanted: Any, found: Any) -> Mismatch:

@@ -17,6 +17,11 @@ from tdq.comparison.results import Finding
 _POWERS = (2, 4, 8, 16, 32, 64, 128, 256)
 _MOST_AXES = 5  # their orders are tried one by one
 _MOST_SHIFTS = 64
+_ADVICE = {
+    "files": "read it with {}",
+    "dump": "the two models arrange it differently",
+    "board": "import it with --golden, and check the layout that the board is said to have",
+}
 
 
 def byte_order(case: Case) -> Finding | None:
@@ -61,14 +66,15 @@ def layout(case: Case) -> Finding | None:
             option = f"{flag}layout {spelled}" + "".join(
                 f" {flag}align {align}" for align in aligns
             )
+            advice = _ADVICE[case.origin].format(option)
             sizes = "" if case.actual.fits else f"{case.sizes()} "
             if _moving(case, candidate.order or "") != own_order:
                 return Finding(
                     "layout",
-                    f"{sizes}It matches in the order {candidate.order}: read it with {option}.",
+                    f"{sizes}It matches in the order {candidate.order}: {advice}.",
                 )
             padding = f"with {', '.join(aligns)} as its alignment" if aligns else "without padding"
-            return Finding("padding", f"{sizes}It matches {padding}: read it with {option}.")
+            return Finding("padding", f"{sizes}It matches {padding}: {advice}.")
     return None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from tdq.arrays.layout import pack
 from tdq.arrays.metrics import measure_error
 from tdq.comparison.sides import Side
 from tdq.store.entry import Entry
+
+Origin = Literal["files", "dump", "board"]  # of the actual side; a board's is an imported dump
 
 
 @dataclasses.dataclass
@@ -24,6 +26,7 @@ class Case:
     atol: float
     rtol: float
     axes: str
+    origin: Origin = "files"
 
     @cached_property
     def wanted(self) -> Array:
