@@ -264,3 +264,11 @@ def test_stress_inputs_tell_the_roundings_apart_in_every_layer(qdq, tmp_path):
     np.testing.assert_array_equal(
         tdq.stress_inputs(qdq, seed=3).samples[0]["x"], stress.samples[0]["x"]
     )
+
+
+@pytest.mark.parametrize("method", ["minmax", "mse"])
+def test_a_symmetric_calibration_makes_a_symmetric_model(network, tmp_path, out, method):
+    calibration = tdq.calibrate(network, None, [X], method=method, symmetric=True)
+    fixed = tdq.to_qdq(network, tmp_path / "fixed.onnx", calibration)
+    dump = tdq.dump(fixed.path, out, X, arithmetic="double_round")
+    assert layers_of(dump)["conv"].quantized.zero_point == 0

@@ -32,7 +32,7 @@ class Chooser:
 
     def settings(self) -> dict[str, float | int | bool]:
         if self.method == "minmax":
-            return {}
+            return {"symmetric": True} if self.symmetric else {}
         own = (
             {"percentile": self.percentile} if self.method == "percentile" else {"bits": self.bits}
         )
