@@ -288,3 +288,15 @@ def test_a_stage_that_reads_the_same_input_does_not_inherit(tmp_path):
             run["b"](image() + fault)
     failures = tdq.compare(tmp_path / "golden", tmp_path / "board").failures
     assert [r.name for r in failures if r.status == "FAIL"] == ["a/:output", "b/:input.0"]
+
+
+def test_linked_folders_and_broken_links_are_not_passed_over(tmp_path, golden, board):
+    name = golden.activations["stem:output"].quantized_path.name
+    (tmp_path / "layers").mkdir()
+    (board / name).rename(tmp_path / "layers" / name).write_bytes(bytes(288))
+    (board / "layers").symlink_to(tmp_path / "layers")
+    (board / "layers/back").symlink_to(board)
+    assert [result.name for result in tdq.compare(golden, board).failures] == ["stem:output"]
+    (board / name).symlink_to(tmp_path / "gone")
+    with pytest.raises(FileNotFoundError):
+        tdq.compare(golden, board)

@@ -35,15 +35,18 @@ class Supplied:
     matched_by: str
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """Links are followed. One that leads nowhere is listed, so that it is not passed over."""
     paths: list[Path] = []
+    if (place := folder.resolve()) in above:
+        return paths
     with os.scandir(folder) as listing:
         for item in sorted(listing, key=lambda item: item.name):
             if item.name.startswith(".") or is_litter(item.name):
                 continue
-            if item.is_dir(follow_symlinks=False):
-                paths += files_in(folder / item.name)
-            elif item.is_file():
+            if item.is_dir():
+                paths += files_in(folder / item.name, above | {place})
+            else:
                 paths.append(folder / item.name)
     return paths
 
