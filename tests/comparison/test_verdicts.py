@@ -300,3 +300,15 @@ def test_linked_folders_and_broken_links_are_not_passed_over(tmp_path, golden, b
     (board / name).symlink_to(tmp_path / "gone")
     with pytest.raises(FileNotFoundError):
         tdq.compare(golden, board)
+
+
+def test_outputs_of_one_shape_pair_across_frameworks(tmp_path):
+    def model(gain):
+        return Apply(lambda _, x: (x * 2, x * 2.001, x.abs() * gain))
+
+    golden = tdq.dump(model(1.5), tmp_path / "torch", image())
+    for gain, wrong in ((1.5, []), (3, [":output.2"])):
+        path = tdq.to_onnx(model(gain), tmp_path / f"{gain}.onnx", image()).path
+        actual = tdq.dump(path, tmp_path / str(gain), image())
+        comparison = tdq.compare(golden, actual, partial=True)
+        assert [result.name for result in comparison.failures] == wrong

@@ -8,8 +8,10 @@ module's own op is paired even if the values differ, or else a fault would only 
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from tdq.arrays.metrics import measure_error
@@ -106,12 +108,19 @@ def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
     ]
     pairs = []
     for ours, theirs in ends:
+        left, free = [], list(theirs)
         for entry in ours:
-            alike = [node for node in theirs if node.shape == entry.shape]
-            if confirmed := next((node for node in alike if _agree(entry, node)), None):
-                pairs.append(Pair(entry, confirmed, "end of the model, confirmed by value"))
-            elif len(alike) == 1 == sum(other.shape == entry.shape for other in ours):
-                pairs.append(Pair(entry, alike[0], "end of the model, not confirmed"))
+            alike = (node for node in theirs if node.shape == entry.shape)
+            if agreeing := [node for node in alike if _agree(entry, node)]:
+                closest = max(agreeing, key=partial(_sqnr, entry))
+                pairs.append(Pair(entry, closest, "end of the model, confirmed by value"))
+                free = [node for node in free if node is not closest]
+            else:
+                left.append(entry)
+        for entry in left:
+            others = [node for node in free if node.shape == entry.shape]
+            if len(others) == 1 == sum(other.shape == entry.shape for other in left):
+                pairs.append(Pair(entry, others[0], "end of the model, not confirmed"))
     return pairs
 
 
@@ -137,9 +146,13 @@ def _norms_after(torch: Dump) -> dict[str, Entry]:
 
 
 def _agree(call: Entry, node: Entry) -> bool:
+    return _sqnr(call, node) >= _CONFIRMING_SQNR
+
+
+def _sqnr(call: Entry, node: Entry) -> float:
     if call.path is None or node.path is None:
-        return call.record.hash == node.record.hash
-    return measure_error(call.array, node.array).sqnr >= _CONFIRMING_SQNR
+        return math.inf if call.record.hash == node.record.hash else -math.inf
+    return measure_error(call.array, node.array).sqnr
 
 
 def _is_own_op(call: Entry, node: Entry) -> bool:
