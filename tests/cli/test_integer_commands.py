@@ -10,6 +10,7 @@ def test_from_a_float_model_to_integer_goldens(run, network, tmp_path):
         np.save(f"data/{index}.npy", x)
     assert "from 6 samples" in run(f"calibrate {network} --samples data --method MSE -o c.json")
     assert "--overwrite" in run(f"calibrate {network} --samples data -o c.json", 2)
+    assert "exporting" in run(f"convert {network} --calibration c.json --weights w.pt -o q.onnx", 2)
     printed = run(f"convert {network} --calibration c.json --bits dense=16 -o q.onnx")
     assert "In float (Sigmoid has no integer form): sigmoid" in printed
     how = "--arithmetic double_round --arithmetic Gemm=float64"

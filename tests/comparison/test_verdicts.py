@@ -312,3 +312,11 @@ def test_outputs_of_one_shape_pair_across_frameworks(tmp_path):
         actual = tdq.dump(path, tmp_path / str(gain), image())
         comparison = tdq.compare(golden, actual, partial=True)
         assert [result.name for result in comparison.failures] == wrong
+
+
+def test_options_that_would_do_nothing(golden, board):
+    with pytest.warns(UserWarning, match="matches the tolerance stme$"):
+        tdq.compare(golden, board, tolerances={n: tdq.Tolerance(lsb=1) for n in ("stem", "stme")})
+    file = next(board.iterdir())
+    with pytest.raises(ValueError, match="give one"):
+        tdq.compare(golden, file, tensor="stem:output", mapping={"fc:output": file.name})

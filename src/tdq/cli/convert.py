@@ -77,7 +77,9 @@ def convert(
     if calibration is None and (bits or symmetric or stage):
         raise ValueError("--bits, --symmetric and --stage need --calibration")
     exporting = (inputs, shapes, input_name, output_name, dynamic, opset, no_check, print_graph)
-    if (remove or split or calibration) and (any(exporting) or images.options()):
+    if (remove or split or calibration) and (
+        any(exporting) or images.options() or loading != flags.Loading()
+    ):
         raise ValueError(
             "--split, --remove and --calibration change an ONNX file, and take none of the flags "
             "for exporting one, such as --shape or --opset"

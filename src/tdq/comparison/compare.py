@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from tdq.comparison.results import Comparison
 from tdq.comparison.serial_log import read_log
 from tdq.comparison.tolerances import Tolerance, Tolerances
 from tdq.comparison.verdict import conclude, gathered
-from tdq.errors import DumpError
+from tdq.errors import DumpError, listed
 from tdq.store import manifest
 from tdq.store.axes import axes_of
 from tdq.store.entry import Entry
@@ -53,8 +54,13 @@ def compare(
     place = actual.path if isinstance(actual, Dump) else Path(actual)
     place.stat()
     limits = Tolerances(Tolerance(atol, rtol, lsb, sqnr), tolerances or {})
+    tensors = (*reference.weights.values(), *reference.activations.values()) if tolerances else ()
+    if unused := limits.unused(tensors):
+        warnings.warn(f"no tensor or op type matches the tolerance {listed(unused)}", stacklevel=2)
     pairs = read_mapping(mapping)
     if tensor is not None:
+        if pairs:
+            raise ValueError("tensor= and a mapping both say what the file holds: give one")
         if place.is_dir():
             raise ValueError(f"tensor= says what one file holds, but {place} is a folder")
         pairs = {tensor: place.name}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,11 +58,19 @@ class Tolerances:
         self._overall = overall
         self._by_pattern = by_pattern
 
+    def unused(self, entries: Iterable[Entry]) -> list[str]:
+        labels = [label for entry in entries for label in _labels(entry)]
+        return [pattern for pattern in self._by_pattern if not matches(pattern, labels)]
+
     def of(self, entry: Entry) -> Tolerance:
         for pattern, own in self._by_pattern.items():
-            if matches(pattern, (entry.name, entry.name.partition(":")[0], entry.op)):
+            if matches(pattern, _labels(entry)):
                 return dataclasses.replace(
                     self._overall,
                     **{name: value for name, value in vars(own).items() if value is not None},
                 )
         return self._overall
+
+
+def _labels(entry: Entry) -> tuple[str, ...]:
+    return entry.name, entry.name.partition(":")[0], entry.op
