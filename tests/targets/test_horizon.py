@@ -395,4 +395,9 @@ def test_an_output_that_was_imported_without_its_golden_says_so(x):
     golden = tdq.dump("m.onnx", "golden", x, until="acc")
     acc = golden.activations["acc"]
     board = imported(info_of(acc.quantized.scale), {OUTPUT: acc.array.transpose(0, 2, 3, 1)})
+    assert "prints: import it with --golden" in tdq.compare(golden, board).first_failure.evidence
+    cube = np.arange(64, dtype=np.float32).reshape(1, 4, 4, 4)
+    golden = tdq.dump(torch.nn.Identity(), "cube", cube)
+    files = {OUTPUT: cube.transpose(0, 2, 3, 1)}
+    board = imported(CUBE.replace(": y", ": :output"), files, overwrite=True)
     assert "NHWC: import it with --golden" in tdq.compare(golden, board).first_failure.evidence

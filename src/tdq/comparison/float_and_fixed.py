@@ -37,7 +37,7 @@ def is_float_and_fixed(golden: Dump, actual: Dump) -> bool:
 
 
 def blame_quantization(golden: Dump, actual: Dump, failures: list[Result]) -> None:
-    """Where one side ran a QDQ model and the other a float one, but not as `FloatAndFixed` needs."""
+    """For a QDQ model against a float one, in dumps that `FloatAndFixed` cannot use."""
     for qdq, floats in ((golden, actual), (actual, golden)):
         if not _is_qdq(qdq) or _may_be_quantized(floats):
             continue
@@ -46,8 +46,8 @@ def blame_quantization(golden: Dump, actual: Dump, failures: list[Result]) -> No
                 result.cause = "quantization"
                 result.evidence = (
                     f"{qdq.path} is of a quantized model and {floats.path} of a float one, so they "
-                    f"agree only to {result.error.sqnr:.1f} dB. To judge each layer, dump the float "
-                    "ONNX model that was converted, and the quantized one with arithmetic=."
+                    f"agree only to {result.error.sqnr:.1f} dB. To judge each layer, dump the "
+                    "float ONNX model that was converted, and the quantized one with arithmetic=."
                 )
 
 

@@ -88,6 +88,8 @@ class Judge:
             f"{wrong.size} of {wanted.size} {what}s differ: number {first} is {found[first]!s}, "
             f"{change} the golden's {wanted[first]!s}."
         )
+        if self.origin == "board" and np.allclose(found, wanted, _PRINTED_SCALE, 0):
+            evidence += " They agree to the digits that a board prints: import it with --golden."
         return self._result(rule, False, cause=what.replace(" ", "_"), evidence=evidence)
 
     def mixed(
