@@ -188,3 +188,13 @@ def test_the_scores_behind_a_class_are_held_to_the_accumulated_error(tmp_path):
     assert [result.name for result in float_against_fixed(tmp_path, nodes, x).failures] == [
         "scores"
     ]
+
+
+def test_an_integer_golden_of_the_outputs_alone_is_no_float_model(qdq, tmp_path, out):
+    options = {"target": "horizon-j5", "dump_intermediate": 0, "arithmetic": "double_round"}
+    golden = tdq.dump(qdq, out, X, **options)
+    for gain in (1, 1.02):
+        file = tmp_path / "model_infer_output_0.bin"
+        (golden.activations["y"].array * np.float32(gain)).tofile(file)
+        board = tdq.import_board(file, tmp_path / str(gain), target="horizon-j5", golden=golden)
+        assert tdq.compare(golden, board).ok == (gain == 1)

@@ -56,6 +56,8 @@ def match_dumps(
 
 def approximates(golden: Dump, actual: Dump) -> bool:
     """Whether a board ran in integers what the golden ran in floats."""
+    if "arithmetic" in golden.manifest.producer:  # even if it kept none of its integers
+        return False
     return "board" in actual.manifest.producer and not any(
         record.quantization and "int" in record.dtype for record in golden.manifest.activations
     )
