@@ -126,7 +126,8 @@ def test_float_against_fixed_needs_the_outputs(network, qdq, tmp_path):
     floats = tdq.dump(network, tmp_path / "float", X)
     fixed = tdq.dump(qdq, tmp_path / "fixed", X, arithmetic="double_round", include="Conv")
     assert "outputs are missing: y" in tdq.compare(floats, fixed).problems[0]
-    assert tdq.compare(floats, fixed, partial=True).ok
+    partly = tdq.compare(floats, fixed, partial=True)
+    assert (partly.ok, partly.missing[-1]) == (True, "y")
 
 
 def test_float_against_fixed_in_stages(network, tmp_path):

@@ -320,3 +320,14 @@ def test_options_that_would_do_nothing(golden, board):
     file = next(board.iterdir())
     with pytest.raises(ValueError, match="give one"):
         tdq.compare(golden, file, tensor="stem:output", mapping={"fc:output": file.name})
+
+
+def test_weights_alone_can_fail_across_frameworks(tmp_path):
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.LayerNorm(6)).eval()
+    model[2].weight.data.normal_()
+    path = tdq.to_onnx(model, tmp_path / "model.onnx", image()).path
+    exported = tdq.dump(path, tmp_path / "onnx")
+    assert tdq.compare(tdq.dump(model, tmp_path / "same"), exported).ok
+    model[2].weight.data += 1
+    failures = tdq.compare(tdq.dump(model, tmp_path / "other"), exported).failures
+    assert [result.name for result in failures] == ["2.weight"]

@@ -89,7 +89,8 @@ class _Request:
             sides = FloatAndFixed(golden, actual)
             results = gathered(sides.results(self._judge_for), len(sides.pairs))
             ordered = [results[name] for name in golden.activations if name in results]
-            return Comparison(ordered, [], [], sides.problems(self.partial))
+            missing = [name for name in golden.activations if name not in results]
+            return Comparison(ordered, missing, [], sides.problems(self.partial))
         matched, unmatched = dumps.match_dumps(golden, actual, self.mapping)
         origin: Origin = "board" if "board" in actual.manifest.producer else "dump"
         judge_for = functools.partial(self._judge_for, origin=origin)

@@ -11,6 +11,7 @@ import itertools
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _SAME_OPS = {
     "add": "linear",
     "batchnormalization": "batchnorm",
 }
+_FOLDED_INTO = ("Conv", "ConvTranspose", "Gemm")
 _CONFIRMED = "scope, confirmed by value"
 
 
@@ -49,11 +51,7 @@ def pair_across(golden: Dump, actual: Dump) -> list[Pair]:
 
 
 def _pair(torch: Dump, onnx: Dump) -> list[Pair]:
-    pairs = [
-        Pair(torch.weights[name], entry, "name, confirmed by value")
-        for name, entry in onnx.weights.items()
-        if name in torch.weights and torch.weights[name].record.hash == entry.record.hash
-    ]
+    pairs = list(_pair_weights(torch, onnx))
     calls: dict[str, list[Entry]] = defaultdict(list)
     for entry in torch.activations.values():
         if match := re.fullmatch(r"([^/]*?)(#\d+)?:output(\..*)?", entry.name):
@@ -91,6 +89,19 @@ def _pair(torch: Dump, onnx: Dump) -> list[Pair]:
             taken.add(free[0].name)
         taken.update(pair.golden.name for pair in pairs[-1:])
     return pairs + _pair_ends(torch, nodes)
+
+
+def _pair_weights(torch: Dump, onnx: Dump) -> Iterator[Pair]:
+    """Without activations to show a wrong weight, only a folded BatchNorm excuses one."""
+    is_run = bool(torch.activations and onnx.activations)
+    has_folded = any(n.endswith("running_mean") and n not in onnx.weights for n in torch.weights)
+    for name, theirs in onnx.weights.items():
+        if (ours := torch.weights.get(name)) is None:
+            continue
+        if ours.record.hash == theirs.record.hash:
+            yield Pair(ours, theirs, "name, confirmed by value")
+        elif not is_run and not (has_folded and theirs.op in _FOLDED_INTO):
+            yield Pair(ours, theirs, "name, not confirmed")
 
 
 def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
