@@ -331,3 +331,14 @@ def test_weights_alone_can_fail_across_frameworks(tmp_path):
     model[2].weight.data += 1
     failures = tdq.compare(tdq.dump(model, tmp_path / "other"), exported).failures
     assert [result.name for result in failures] == ["2.weight"]
+
+
+def test_a_fault_inside_a_later_stage_is_its_own(tmp_path):
+    for name, fault in (("golden", 0), ("board", 1)):
+        first = Apply(lambda _, x, fault=fault: x.abs() + fault)
+        second = Apply(lambda self, x, fault=fault: self.act(x * 2 + fault), act=nn.Tanh())
+        with tdq.record({"a": first, "b": second}, tmp_path / name) as run:
+            run["a"](image())
+            run["b"](image())
+    failures = tdq.compare(tmp_path / "golden", tmp_path / "board").failures
+    assert [r.name for r in failures if r.status == "FAIL"] == ["a/:output", "b/act:input.0"]

@@ -37,8 +37,10 @@ def _edges(records: list[Record]) -> Iterator[tuple[Record, tuple[str, ...]]]:
     ends: dict[str, str] = {}  # by hash
     outputs: dict[str, dict[str, str]] = {}  # by stage, and by name without a call's number
     for record in records:
-        stage, is_staged, _ = record.name.partition("/")
-        is_input = record.role == "input" and not record.sources
+        stage, is_staged, own_name = record.name.partition("/")
+        # In torch, each module has inputs. The model's own are those without a module's name.
+        is_outermost = not record.op or _CALL.sub("", own_name).startswith(":")
+        is_input = record.role == "input" and is_outermost and not record.sources
         sources = record.sources
         if is_input and is_staged:
             others = (names.values() for other, names in outputs.items() if other != stage)
