@@ -48,12 +48,12 @@ class Tensor:
         self.is_weight = self.role in ("weight", "buffer")
 
     @property
-    def is_model_input(self) -> bool:
-        return self.port is not None and self.role == "input"
-
-    @property
     def first_name(self) -> str:
         return self.name.removesuffix(self.repeat)
+
+    @property
+    def is_model_input(self) -> bool:
+        return self.port is not None and self.role == "input"
 
     def renamed(self, rename: Callable[[str], str], **changes: Any) -> Tensor:
         """With every name of a tensor that it holds changed."""
