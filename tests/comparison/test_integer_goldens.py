@@ -1,6 +1,10 @@
 import numpy as np
+import onnx
 import pytest
+import torch
 from float_graphs import layers_of, samples
+from integer_layers import model_of
+from onnx.helper import make_node
 
 import tdq
 
@@ -122,7 +126,8 @@ def test_float_against_fixed_needs_the_outputs(network, qdq, tmp_path):
     floats = tdq.dump(network, tmp_path / "float", X)
     fixed = tdq.dump(qdq, tmp_path / "fixed", X, arithmetic="double_round", include="Conv")
     assert "outputs are missing: y" in tdq.compare(floats, fixed).problems[0]
-    assert tdq.compare(floats, fixed, partial=True).ok
+    partly = tdq.compare(floats, fixed, partial=True)
+    assert (partly.ok, partly.missing[-1]) == (True, "y")
 
 
 def test_float_against_fixed_in_stages(network, tmp_path):
@@ -143,3 +148,54 @@ def test_float_against_fixed_in_stages(network, tmp_path):
         forward(run, X)
     result = tdq.compare(tmp_path / "float", tmp_path / "fixed")
     assert (result.ok, result.results[-1].name) == (True, "b/y")
+
+
+def test_a_quantized_model_that_cannot_be_judged_by_layer_says_so(network, qdq, tmp_path):
+    torch.manual_seed(0)
+    model = torch.nn.Conv2d(3, 4, 3).eval()
+    export = tdq.to_onnx(model, tmp_path / "conv.onnx", X).path
+    fixed = tdq.to_qdq(export, tmp_path / "fixed.onnx", tdq.calibrate(export, None, [X])).path
+    floats = tdq.dump(model, tmp_path / "torch", X)
+    integers = tdq.dump(fixed, tmp_path / "fixed", X, arithmetic="double_round")
+    as_it_stands = tdq.dump(network, tmp_path / "float", X), tdq.dump(qdq, tmp_path / "qdq", X)
+    for sides in ((floats, integers), (integers, floats), as_it_stands):
+        first = tdq.compare(*sides).first_failure
+        assert first.cause == "quantization"
+        assert "dump the float ONNX model" in first.evidence
+    other_input = tdq.dump(model, tmp_path / "other", X * 2)
+    assert tdq.compare(other_input, integers).first_failure.cause == "scale"
+
+
+def float_against_fixed(folder, nodes, x, **options):
+    onnx.save(model_of(nodes, {"x": x}, {}, opset=17), path := folder / "float.onnx")
+    fixed = tdq.to_qdq(path, folder / "fixed.onnx", tdq.calibrate(path, None, [x])).path
+    integers = tdq.dump(fixed, folder / "fixed", x, arithmetic="double_round")
+    return tdq.compare(tdq.dump(path, folder / "float", x), integers, **options)
+
+
+def test_an_output_that_quantizing_made_infinite_fails(tmp_path):
+    nodes = [make_node("Add", ["x", "x"], ["s"]), make_node("Log", ["s"], ["y"])]
+    first = float_against_fixed(tmp_path, nodes, np.float32([0.001, 3, 5, 7])).first_failure
+    assert (first.name, first.evidence[:28]) == ("y", "1 values are NaN or infinite")
+
+
+def test_the_scores_behind_a_class_are_held_to_the_accumulated_error(tmp_path):
+    nodes = [
+        make_node("Add", ["x", "x"], ["s"]),
+        make_node("Cos", ["s"], ["scores"]),
+        make_node("ArgMax", ["scores"], ["y"]),
+    ]
+    x = np.random.default_rng(0).uniform(0, 1000, 50).astype(np.float32)
+    assert [result.name for result in float_against_fixed(tmp_path, nodes, x).failures] == [
+        "scores"
+    ]
+
+
+def test_an_integer_golden_of_the_outputs_alone_is_no_float_model(qdq, tmp_path, out):
+    options = {"target": "horizon-j5", "dump_intermediate": 0, "arithmetic": "double_round"}
+    golden = tdq.dump(qdq, out, X, **options)
+    for gain in (1, 1.02):
+        file = tmp_path / "model_infer_output_0.bin"
+        (golden.activations["y"].array * np.float32(gain)).tofile(file)
+        board = tdq.import_board(file, tmp_path / str(gain), target="horizon-j5", golden=golden)
+        assert tdq.compare(golden, board).ok == (gain == 1)

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from float_graphs import samples, save_network
 from networks import Apply, image, residual
 from torch import nn
 
@@ -255,3 +256,89 @@ def test_a_buffer_of_filler_was_never_written(tmp_path, golden):
     comparison = tdq.compare(golden, path)
     comparison.save(tmp_path / "report.html")
     assert comparison.first_failure.cause == "truncated"
+
+
+@pytest.mark.parametrize("kind", ["onnx", "torch"])
+@pytest.mark.parametrize("gain", [1, 2])
+def test_a_later_stage_inherits_from_an_earlier_one(tmp_path, kind, gain):
+    def recorded(name, first_fault=0, second_fault=0):
+        x = next(samples(1))
+        if kind == "onnx":
+            model = save_network(tmp_path / f"{name}.onnx", beta=np.full(8, first_fault))
+            stages = tdq.split_onnx(model, tmp_path / f"{name}-stages", ["pooled"])
+        else:
+            x, stages = torch.from_numpy(x), [Apply(lambda _, x: x.abs() + first_fault), nn.Tanh()]
+        with tdq.record(dict(zip("ab", stages, strict=True)), tmp_path / name) as run:
+            features = run["a"](x)
+            run["b"]((features["pooled"] if kind == "onnx" else features) * gain + second_fault)
+        return tmp_path / name
+
+    golden = recorded("golden")
+    later = [r for r in tdq.compare(golden, recorded("first", 1)).results if r.name[0] == "b"]
+    assert {result.status for result in later if not result.ok} == {"inherited"}
+    statuses = [result.status for result in tdq.compare(golden, recorded("second", 0, 1)).failures]
+    assert statuses[:2] == ["FAIL", "inherited"]
+
+
+def test_a_stage_that_reads_the_same_input_does_not_inherit(tmp_path):
+    for name, fault in (("golden", 0), ("board", 1)):
+        stages = {"a": Apply(lambda _, x, fault=fault: x.abs() + fault), "b": nn.Tanh()}
+        with tdq.record(stages, tmp_path / name) as run:
+            run["a"](image())
+            run["b"](image() + fault)
+    failures = tdq.compare(tmp_path / "golden", tmp_path / "board").failures
+    assert [r.name for r in failures if r.status == "FAIL"] == ["a/:output", "b/:input.0"]
+
+
+def test_linked_folders_and_broken_links_are_not_passed_over(tmp_path, golden, board):
+    name = golden.activations["stem:output"].quantized_path.name
+    (tmp_path / "layers").mkdir()
+    (board / name).rename(tmp_path / "layers" / name).write_bytes(bytes(288))
+    (board / "layers").symlink_to(tmp_path / "layers")
+    (board / "layers/back").symlink_to(board)
+    assert [result.name for result in tdq.compare(golden, board).failures] == ["stem:output"]
+    (board / name).symlink_to(tmp_path / "gone")
+    with pytest.raises(FileNotFoundError):
+        tdq.compare(golden, board)
+
+
+def test_outputs_of_one_shape_pair_across_frameworks(tmp_path):
+    def model(gain):
+        return Apply(lambda _, x: (x * 2, x * 2.001, x.abs() * gain))
+
+    golden = tdq.dump(model(1.5), tmp_path / "torch", image())
+    for gain, wrong in ((1.5, []), (3, [":output.2"])):
+        path = tdq.to_onnx(model(gain), tmp_path / f"{gain}.onnx", image()).path
+        actual = tdq.dump(path, tmp_path / str(gain), image())
+        comparison = tdq.compare(golden, actual, partial=True)
+        assert [result.name for result in comparison.failures] == wrong
+
+
+def test_options_that_would_do_nothing(golden, board):
+    with pytest.warns(UserWarning, match="matches the tolerance stme$"):
+        tdq.compare(golden, board, tolerances={n: tdq.Tolerance(lsb=1) for n in ("stem", "stme")})
+    file = next(board.iterdir())
+    with pytest.raises(ValueError, match="give one"):
+        tdq.compare(golden, file, tensor="stem:output", mapping={"fc:output": file.name})
+
+
+def test_weights_alone_can_fail_across_frameworks(tmp_path):
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.LayerNorm(6)).eval()
+    model[2].weight.data.normal_()
+    path = tdq.to_onnx(model, tmp_path / "model.onnx", image()).path
+    exported = tdq.dump(path, tmp_path / "onnx")
+    assert tdq.compare(tdq.dump(model, tmp_path / "same"), exported).ok
+    model[2].weight.data += 1
+    failures = tdq.compare(tdq.dump(model, tmp_path / "other"), exported).failures
+    assert [result.name for result in failures] == ["2.weight"]
+
+
+def test_a_fault_inside_a_later_stage_is_its_own(tmp_path):
+    for name, fault in (("golden", 0), ("board", 1)):
+        first = Apply(lambda _, x, fault=fault: x.abs() + fault)
+        second = Apply(lambda self, x, fault=fault: self.act(x * 2 + fault), act=nn.Tanh())
+        with tdq.record({"a": first, "b": second}, tmp_path / name) as run:
+            run["a"](image())
+            run["b"](image())
+    failures = tdq.compare(tmp_path / "golden", tmp_path / "board").failures
+    assert [r.name for r in failures if r.status == "FAIL"] == ["a/:output", "b/act:input.0"]

@@ -343,3 +343,61 @@ def test_int32_sums_are_not_taken_for_the_goldens_int8_of_the_same_size(padding)
         assert "seems to hold int32" in board.not_captured[entry.path.name]
     else:
         np.testing.assert_array_equal(board.activations["0:output"].array, integers, strict=True)
+
+
+CUBE = """output[0]:
+name: y
+valid shape: (1,4,4,4)
+tensor type: HB_DNN_TENSOR_TYPE_F32
+tensor layout: HB_DNN_LAYOUT_NHWC
+quanti type: NONE
+"""
+
+
+@pytest.mark.parametrize("target", [None, "horizon-j5"])
+@pytest.mark.parametrize("last", ["Identity", "Transpose"])
+def test_an_nhwc_output_whose_sides_equal_its_channels(last, target):
+    rng = np.random.default_rng(0)
+    order = {"perm": [0, 2, 3, 1]} if last == "Transpose" else {}
+    nodes = [("Conv", "x w", "c", {}), (last, "c", "t", order), ("Abs", "t", "y", {})]
+    ends = ("x", TensorProto.FLOAT, [1, 3, 4, 4]), ("y", TensorProto.FLOAT, [1, 4, 4, 4])
+    write_model("m.onnx", nodes, *ends, w=rng.standard_normal((4, 3, 1, 1), np.float32))
+    golden = tdq.dump("m.onnx", "golden", rng.standard_normal((1, 3, 4, 4)), target=target)
+    nchw = np.abs(golden.activations["c"].array)
+    board = imported(CUBE, {OUTPUT: nchw.transpose(0, 2, 3, 1)}, golden=golden)
+    assert tdq.compare(golden, board).ok
+    board = imported(CUBE, {OUTPUT: nchw}, golden=golden, overwrite=True)
+    assert tdq.compare(golden, board).first_failure.cause == "layout"
+
+
+def test_the_scales_of_such_an_output_follow_its_channels():
+    golden = tdq.dump(torch.nn.Conv2d(3, 4, 1), "golden", torch.ones(1, 3, 4, 4))
+    info = CUBE.replace("F32", "S32").replace("NONE", "SHIFT\nshift data: 0,1,2,3")
+    files = {OUTPUT: np.full(64, 8, np.int32)}
+    board = imported(info.replace(": y", ": :output"), files, golden=golden)
+    assert board.activations[":output"].quantized.dequantize()[0, :, 0, 0].tolist() == [8, 4, 2, 1]
+
+
+def test_dequantized_outputs_must_stand_for_an_integer_goldens_very_values(x):
+    golden = tdq.dump("m.onnx", "golden", x, until="acc")
+    acc = golden.activations["acc"]
+    info, sums = info_of(acc.quantized.scale), acc.array.transpose(0, 2, 3, 1).copy()
+    options = {"golden": golden, "dequantize": True, "overwrite": True}
+    assert tdq.compare(golden, imported(info, {OUTPUT: sums}, **options)).ok
+    sums.flat[np.abs(sums).argmin()] += 1
+    board = imported(info, {OUTPUT: sums}, **options)
+    assert tdq.compare(golden, board).first_failure.error.mismatches == 1
+    assert tdq.compare(golden, board, lsb=1).ok
+    assert tdq.compare(golden, board, sqnr=20).ok
+
+
+def test_an_output_that_was_imported_without_its_golden_says_so(x):
+    golden = tdq.dump("m.onnx", "golden", x, until="acc")
+    acc = golden.activations["acc"]
+    board = imported(info_of(acc.quantized.scale), {OUTPUT: acc.array.transpose(0, 2, 3, 1)})
+    assert "prints: import it with --golden" in tdq.compare(golden, board).first_failure.evidence
+    cube = np.arange(64, dtype=np.float32).reshape(1, 4, 4, 4)
+    golden = tdq.dump(torch.nn.Identity(), "cube", cube)
+    files = {OUTPUT: cube.transpose(0, 2, 3, 1)}
+    board = imported(CUBE.replace(": y", ": :output"), files, overwrite=True)
+    assert "NHWC: import it with --golden" in tdq.compare(golden, board).first_failure.evidence

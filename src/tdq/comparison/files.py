@@ -20,11 +20,11 @@ from tdq.comparison.sides import Side
 from tdq.errors import listed, size_of
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
+from tdq.store.ownership import is_litter
 from tdq.store.reader import Dump
 from tdq.store.text import check_text_size, read_text
 
 _RAW_KINDS: tuple[Kind, ...] = ("values", "quantized", "scale", "zero_point")
-_LITTER = ("thumbs.db", "desktop.ini")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,15 +35,18 @@ class Supplied:
     matched_by: str
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """Links are followed. One that leads nowhere is listed, so that it is not passed over."""
     paths: list[Path] = []
+    if (place := folder.resolve()) in above:
+        return paths
     with os.scandir(folder) as listing:
         for item in sorted(listing, key=lambda item: item.name):
-            if item.name.startswith(".") or item.name.lower() in _LITTER:
+            if item.name.startswith(".") or is_litter(item.name):
                 continue
-            if item.is_dir(follow_symlinks=False):
-                paths += files_in(folder / item.name)
-            elif item.is_file():
+            if item.is_dir():
+                paths += files_in(folder / item.name, above | {place})
+            else:
                 paths.append(folder / item.name)
     return paths
 

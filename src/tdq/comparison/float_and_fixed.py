@@ -6,6 +6,7 @@ That own error decides for a layer, and the accumulated one for the model's outp
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
@@ -16,7 +17,7 @@ from tdq.arrays.metrics import Error, measure_error
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.tolerances import DEFAULT_SQNR
-from tdq.errors import listed
+from tdq.comparison.verdict import missing_outputs
 from tdq.fixed.ops import execute
 from tdq.fixed.ops.job import Encoding, reals_of
 from tdq.fixed.replay import integers_of, job_for
@@ -32,7 +33,38 @@ def is_float_and_fixed(golden: Dump, actual: Dump) -> bool:
     if not is_onnx or len(floats) != 1:
         return False
     # A QDQ model that ran as it stands has the integers themselves, to be compared exactly.
-    return not any(r.op == "QuantizeLinear" for r in floats[0].manifest.activations)
+    return not _is_qdq(floats[0])
+
+
+def blame_quantization(golden: Dump, actual: Dump, failures: list[Result]) -> None:
+    """For a QDQ model against a float one, in dumps that `FloatAndFixed` cannot use."""
+    for qdq, floats in ((golden, actual), (actual, golden)):
+        if not _is_qdq(qdq) or _may_be_quantized(floats):
+            continue
+        for result in failures:
+            if result.status == "FAIL" and _is_computed(golden, result.name) and result.error:
+                result.cause = "quantization"
+                result.evidence = (
+                    f"{qdq.path} is of a quantized model and {floats.path} of a float one, so they "
+                    f"agree only to {result.error.sqnr:.1f} dB. To judge each layer, dump the "
+                    "float ONNX model that was converted, and the quantized one with arithmetic=."
+                )
+
+
+def _is_computed(dump: Dump, name: str) -> bool:
+    return name in dump.activations and dump.activations[name].role == "output"
+
+
+def _is_qdq(dump: Dump) -> bool:
+    ops = (record.op for record in dump.manifest.activations)
+    return "arithmetic" in dump.manifest.producer or "QuantizeLinear" in ops
+
+
+def _may_be_quantized(dump: Dump) -> bool:
+    """A torch model may have been trained with fake quantizers, whose export has to match it."""
+    ops = (record.op.lower() for record in dump.manifest.activations)
+    is_framework = bool({"torch", "onnxruntime"} & dump.manifest.producer.keys())
+    return not is_framework or _is_qdq(dump) or any("quant" in op for op in ops)
 
 
 class FloatAndFixed:
@@ -45,6 +77,7 @@ class FloatAndFixed:
             twin = self._twin_of(entry.name)
             if twin is not None and entry.role != "input" and "values" in entry.record.files:
                 self.pairs.setdefault(twin.name, entry)
+        self._ends = _last_floats(self._floats)
 
     def results(self, judge_for: Callable[[Entry, str, str], Judge]) -> Iterator[Result]:
         for name, entry in self.pairs.items():
@@ -57,18 +90,14 @@ class FloatAndFixed:
     def problems(self, partial: bool) -> list[str]:
         """Only the outputs are held to the accumulated error, so they have to be there."""
         problems = ["The two dumps were made from different inputs."] * self._inputs_differ()
-        outputs = (e for e in self._floats.activations.values() if e.record.final and e.sources)
-        absent = [e.name for e in outputs if is_kernel_float(e.dtype) and e.name not in self.pairs]
+        absent = [name for name in self._ends if name not in self.pairs]
         if not self.pairs:
             problems.append(
                 "Nothing was compared: dump the float model that the other was made from, and keep "
                 "the values of both."
             )
         elif absent and not partial:
-            problems.append(
-                f"The model's outputs are missing: {listed(absent)}. If that is intended, pass "
-                "partial=True."
-            )
+            problems.append(missing_outputs(absent))
         return problems
 
     def _inputs_differ(self) -> bool:
@@ -89,23 +118,34 @@ class FloatAndFixed:
         reals, meaning = twin.array, entry.quantized if entry.dtype.kind in "iu" else None
         error = measure_error(reals, entry.array if meaning is None else meaning)
         own = self._own_error(entry, reals)
-        deciding = error if own is None or twin.record.final else own
-        rule = f"{'own ' * (deciding is own)}SQNR from {least:.3g} dB"
-        is_excused = own is None and not twin.record.final  # it only passes errors on
-        result = judge.acceptance(rule if not is_excused else "nothing")
+        is_end = twin.name in self._ends
+        deciding = error if is_end else own
+        rule = "nothing" if deciding is None else f"{'own ' * (not is_end)}SQNR from {least:.3g} dB"
+        result = judge.acceptance(rule)
         result.error, result.own_error = error, own
         if meaning is not None and not np.ndim(meaning.scale):
             result.max_lsb = error.max_error / float(meaning.scale)
-        if deciding.sqnr < least and not is_excused:
-            result.ok, result.cause = False, "quantization"
-            result.evidence = (
+        if deciding is None:  # it only passes errors on
+            return result
+        masks = 0 if meaning is None else twin.statistics.nonfinite  # which integers cannot hold
+        if deciding.nonfinite_mismatches > masks:
+            evidence = (
+                f"{deciding.nonfinite_mismatches} values are NaN or infinite on one side alone: "
+                "leave the layers before it in float."
+            )
+        elif deciding.sqnr >= least:
+            return result
+        elif own is not None and own.sqnr < least:
+            evidence = (
                 f"Alone, the layer leaves {own.sqnr:.1f} dB: give it 16 bits, or calibrate it by "
                 "another method or on more data."
-                if own is not None and own.sqnr < least
-                else f"The errors of all layers add up to {error.sqnr:.1f} dB: give 16 bits to "
-                "those whose own SQNR is lowest."
             )
-        return result
+        else:
+            evidence = (
+                f"The errors of all layers add up to {error.sqnr:.1f} dB: give 16 bits to those "
+                "whose own SQNR is lowest."
+            )
+        return dataclasses.replace(result, ok=False, cause="quantization", evidence=evidence)
 
     def _own_error(self, entry: Entry, reals: Array) -> Error | None:
         layer, output = entry.record.layer, integers_of(self._fixed, entry.name)
@@ -140,3 +180,17 @@ class FloatAndFixed:
                 break
             entry = self._fixed.activations.get(layer.inputs[0])  # the same values, in other bits
         return None
+
+
+def _last_floats(dump: Dump) -> list[str]:
+    """The model's float outputs, and the floats that any others, such as classes, are made from."""
+    entries, ends = dump.activations, []
+    wanted = {entry.name for entry in entries.values() if entry.record.final}
+    for entry in reversed(list(entries.values())):
+        if entry.name not in wanted or not entry.sources:
+            continue
+        if is_kernel_float(entry.dtype):
+            ends.append(entry.name)
+        elif entry.op not in ("Shape", "Size"):
+            wanted.update(entry.sources)
+    return ends[::-1]

@@ -8,8 +8,11 @@ module's own op is paired even if the values differ, or else a fault would only 
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from tdq.arrays.metrics import measure_error
@@ -24,6 +27,7 @@ _SAME_OPS = {
     "add": "linear",
     "batchnormalization": "batchnorm",
 }
+_FOLDED_INTO = ("Conv", "ConvTranspose", "Gemm")
 _CONFIRMED = "scope, confirmed by value"
 
 
@@ -47,11 +51,7 @@ def pair_across(golden: Dump, actual: Dump) -> list[Pair]:
 
 
 def _pair(torch: Dump, onnx: Dump) -> list[Pair]:
-    pairs = [
-        Pair(torch.weights[name], entry, "name, confirmed by value")
-        for name, entry in onnx.weights.items()
-        if name in torch.weights and torch.weights[name].record.hash == entry.record.hash
-    ]
+    pairs = list(_pair_weights(torch, onnx))
     calls: dict[str, list[Entry]] = defaultdict(list)
     for entry in torch.activations.values():
         if match := re.fullmatch(r"([^/]*?)(#\d+)?:output(\..*)?", entry.name):
@@ -91,6 +91,19 @@ def _pair(torch: Dump, onnx: Dump) -> list[Pair]:
     return pairs + _pair_ends(torch, nodes)
 
 
+def _pair_weights(torch: Dump, onnx: Dump) -> Iterator[Pair]:
+    """Without activations to show a wrong weight, only a folded BatchNorm excuses one."""
+    is_run = bool(torch.activations and onnx.activations)
+    has_folded = any(n.endswith("running_mean") and n not in onnx.weights for n in torch.weights)
+    for name, theirs in onnx.weights.items():
+        if (ours := torch.weights.get(name)) is None:
+            continue
+        if ours.record.hash == theirs.record.hash:
+            yield Pair(ours, theirs, "name, confirmed by value")
+        elif not is_run and not (has_folded and theirs.op in _FOLDED_INTO):
+            yield Pair(ours, theirs, "name, not confirmed")
+
+
 def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
     """The model's own inputs and outputs: by value, or where a shape leaves no choice."""
     entries = list(torch.activations.values())
@@ -106,12 +119,19 @@ def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
     ]
     pairs = []
     for ours, theirs in ends:
+        left, free = [], list(theirs)
         for entry in ours:
-            alike = [node for node in theirs if node.shape == entry.shape]
-            if confirmed := next((node for node in alike if _agree(entry, node)), None):
-                pairs.append(Pair(entry, confirmed, "end of the model, confirmed by value"))
-            elif len(alike) == 1 == sum(other.shape == entry.shape for other in ours):
-                pairs.append(Pair(entry, alike[0], "end of the model, not confirmed"))
+            alike = (node for node in theirs if node.shape == entry.shape)
+            if agreeing := [node for node in alike if _agree(entry, node)]:
+                closest = max(agreeing, key=partial(_sqnr, entry))
+                pairs.append(Pair(entry, closest, "end of the model, confirmed by value"))
+                free = [node for node in free if node is not closest]
+            else:
+                left.append(entry)
+        for entry in left:
+            others = [node for node in free if node.shape == entry.shape]
+            if len(others) == 1 == sum(other.shape == entry.shape for other in left):
+                pairs.append(Pair(entry, others[0], "end of the model, not confirmed"))
     return pairs
 
 
@@ -137,9 +157,13 @@ def _norms_after(torch: Dump) -> dict[str, Entry]:
 
 
 def _agree(call: Entry, node: Entry) -> bool:
+    return _sqnr(call, node) >= _CONFIRMING_SQNR
+
+
+def _sqnr(call: Entry, node: Entry) -> float:
     if call.path is None or node.path is None:
-        return call.record.hash == node.record.hash
-    return measure_error(call.array, node.array).sqnr >= _CONFIRMING_SQNR
+        return math.inf if call.record.hash == node.record.hash else -math.inf
+    return measure_error(call.array, node.array).sqnr
 
 
 def _is_own_op(call: Entry, node: Entry) -> bool:
