@@ -44,6 +44,45 @@ def test_known_results(values, options, expected):
     assert tdq.quantize(np.float32(values), **options).data.tolist() == expected
 
 
+@pytest.mark.parametrize("bits", [3, 8])
+def test_values_beside_a_tie_are_divided(bits):
+    """Each stands alone in its row, since the kernel divides a whole run once it doubts any."""
+    rng, count = np.random.default_rng(bits), 100_000
+    scales = rng.integers(1, 0x7B000000, count, np.int32).view(np.float32)
+    scales[:2000] = rng.uniform(1e38, 3e38, 2000)  # whose reciprocals are subnormal
+    scales[2000:4000] = np.exp2(rng.integers(-126, 120, 2000))
+    ties = rng.integers(-130, 130, count).astype(np.float32) + np.float32(0.5)
+    ties[:2000] = rng.choice([-0.5, 0.5], 2000)
+    near = (ties * scales).view(np.int32) + rng.integers(-4, 5, count, np.int32)
+    x = np.zeros((count, 70), np.float32)
+    x[np.arange(count), rng.integers(0, 70, count)] = np.nan_to_num(near.view(np.float32))
+    expected = np.clip(np.rint(x / scales[:, None]), -(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    assert_same(tdq.quantize(x, bits, axis=0, scale=scales).data, expected.astype(np.int8))
+
+
+@pytest.mark.parametrize("far", [16383, 16385, 32768, 65537, 4.2e6, 2.2e9, 3e38, np.inf])
+def test_one_far_value_among_many_saturates(far):
+    for sign, expected in ((1, 127), (-1, -128)):
+        x = np.full(200, 0.3, np.float32)
+        x[77] = sign * far * 0.1
+        assert tdq.quantize(x, scale=0.1).data.tolist() == [3] * 77 + [expected] + [3] * 122
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("signs", [(1, 1), (-1, -1), (1, -1), (-1, 1)])
+@pytest.mark.parametrize("hidden", [3, np.inf, -np.inf, np.nan])
+def test_ranges_of_one_sign_or_both(out, dtype, signs, hidden):
+    """The sign changes late, and what is not finite must not hide its lane's extreme."""
+    x = np.random.default_rng(0).uniform(2, 4, (3, 160)).astype(dtype)
+    x[1, 5], x[1, 37], x[1, 69], x[2, 9] = 1, hidden, 7, 6
+    x[:2] *= dtype(signs[0])
+    x[2] *= dtype(signs[1])
+    finite = np.where(np.isfinite(x), x.astype(np.float32), np.nan)
+    found = tdq.dump({"x": x}, out, weights=tdq.Scheme(axis=0)).weights["x"]
+    assert (found.statistics.min, found.statistics.max) == (np.nanmin(finite), np.nanmax(finite))
+    assert_same(found.quantized.scale, np.nanmax(np.abs(finite), 1) / np.float32(127))
+
+
 def test_zero_and_subnormal_channels_get_a_usable_scale():
     x = np.float32([[0, 0], [1e-44, 0], [127, 0]])
     q = tdq.quantize(x, axis=0)

@@ -105,6 +105,19 @@ def test_absmax_keeps_the_axis(isa):
         assert_same(tdq.absmax(x, axis), expected)
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("odd", [5.0, np.nan, np.inf, np.finfo(np.float32).min])
+def test_float32_errors_equal_those_of_the_same_values_in_float64(odd):
+    rng = np.random.default_rng(0)
+    golden = rng.standard_normal(3000, np.float32)
+    actual = golden + rng.standard_normal(3000, np.float32) / 1000
+    actual[1700] = golden[600] = actual[600] = odd
+    wide = [np.where(x < -1e38, -np.inf, x.astype(np.float64)) for x in (golden, actual)]
+    error = tdq.measure_error(golden, actual, atol=0.1)
+    assert (error.mismatches, error.first_mismatch) == (1, (1700,))
+    assert error == tdq.measure_error(*wide, atol=0.1)
+
+
 def test_errors_equal_numpys_and_do_not_depend_on_the_machine():
     rng = np.random.default_rng(9)
     isa, threads = tdq.active_isa(), tdq.num_threads()

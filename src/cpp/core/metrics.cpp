@@ -46,8 +46,9 @@ class SideReader {
     rows_ = {floats.data, floats.pitch};
   }
 
-  void convert(Index row, Index col, Index count) {
-    stored = rows_.data + row * rows_.pitch + col * size;
+  void seek(Index row, Index col) { stored = rows_.data + row * rows_.pitch + col * size; }
+
+  void convert(Index count) {
     kernels().to_double(dtype, stored, count, limit_, values);
     std::fill_n(values + count, kErrorLanes, 0.0);
   }
@@ -78,13 +79,9 @@ class Tally {
     for (Index row = 0; row < area.rows; ++row) {
       for (Index col = 0; col < area.cols; col += kErrorRun) {
         const Index count = std::min(kErrorRun, area.cols - col);
-        golden_.convert(row, col, count);
-        actual_.convert(row, col, count);
-        if (golden_.size == 8 && !is_float(golden_.dtype) && golden_.dtype == actual_.dtype)
-          keep_apart(count);
-        const Index found =
-            kernels().add_errors(golden_.values, actual_.values, round_up(count, kErrorLanes),
-                                 tolerance_.absolute, tolerance_.relative, sums);
+        golden_.seek(row, col);
+        actual_.seek(row, col);
+        const Index found = add_run(count);
         mismatches += found;
         if (found > 0) locate(turned, row * area.cols + col, count);
       }
@@ -96,6 +93,26 @@ class Tally {
   Index first = kTooLarge;
 
  private:
+  Index add_run(Index count) {
+    const auto [absolute, relative] = tolerance_;
+    if (golden_.dtype == DType::float32 && actual_.dtype == DType::float32 &&
+        count % kErrorLanes == 0) {
+      const Index found = kernels().add_float_errors(golden_.stored, actual_.stored, count,
+                                                     absolute, relative, sums);
+      if (found >= 0) return found;
+    }
+    convert(count);
+    return kernels().add_errors(golden_.values, actual_.values, round_up(count, kErrorLanes),
+                                absolute, relative, sums);
+  }
+
+  void convert(Index count) {
+    golden_.convert(count);
+    actual_.convert(count);
+    if (golden_.size == 8 && !is_float(golden_.dtype) && golden_.dtype == actual_.dtype)
+      keep_apart(count);
+  }
+
   // Large integers that differ may round to the same double.
   void keep_apart(Index count) {
     for (Index i = 0; i < count; ++i) {
@@ -113,6 +130,7 @@ class Tally {
              index % cols * turned.cols().stride[kPosition];
     };
     if (position(start / cols * cols) >= first) return;
+    convert(count);
     for (Index i = 0; i < count; ++i) {
       const double wanted = golden_.values[i];
       const double found = actual_.values[i];

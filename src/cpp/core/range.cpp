@@ -13,6 +13,25 @@ namespace tdq {
 
 using namespace detail;
 
+namespace {
+
+Summary summarize(const Turned& turned, DType dtype, std::int32_t limit, FloatReader& reader) {
+  const Kernels& kernel = kernels();
+  const Rows stored = reader.read_as_stored(turned);
+  if (size_of(dtype) == 2 && turned.area().cols >= kShortestPickedRow) {
+    std::uint16_t halves[3];
+    float floats[3];
+    kernel.pick_extremes(stored, turned.area(), halves);
+    kernel.widen(dtype, {reinterpret_cast<const Byte*>(halves), 0}, {1, 3}, floats);
+    const Summary found =
+        kernel.summarize({reinterpret_cast<const Byte*>(floats), 0}, {1, 3}, limit);
+    if (found.nans + found.positive_infinities + found.negative_infinities == 0) return found;
+  }
+  return kernel.summarize(reader.widened(turned, stored), turned.area(), limit);
+}
+
+}  // namespace
+
 Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor) {
   TDQ_TRY(check_float_view(chunk));
   Mapping source;
@@ -25,8 +44,7 @@ Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor)
     FloatReader reader(chunk);
     Range own;
     while (const Tile* tile = tiles.next()) {
-      const Turned turned(*tile, kSource);
-      const Summary found = kernels().summarize(reader.read(turned), turned.area(), limit);
+      const Summary found = summarize(Turned(*tile, kSource), chunk.dtype, limit, reader);
       own.merge(
           {found.min, found.max, found.nans, found.positive_infinities, found.negative_infinities});
     }

@@ -111,9 +111,15 @@ class FloatReader {
         is_beyond_cache_(view.shape.count() * size_ > kCacheBytes),
         next_slab_(cached.axis < 0 ? 0 : (cached.end - cached.begin) * view.strides[cached.axis]) {}
 
-  Rows read(const Turned& turned) {
+  Rows read(const Turned& turned) { return widened(turned, read_as_stored(turned)); }
+
+  Rows read_as_stored(const Turned& turned) {
     Rows rows = read_tile(turned, kSource, data_, size_, gathered_.bytes);
     if (rows.data != gathered_.bytes) rows.ahead = lookahead(rows.pitch, turned.area());
+    return rows;
+  }
+
+  Rows widened(const Turned& turned, Rows rows) {
     if (dtype_ == DType::float32) return rows;
     kernels().widen(dtype_, rows, turned.area(), reinterpret_cast<float*>(widened_.bytes));
     return {widened_.bytes, turned.cols().extent * 4};

@@ -50,11 +50,14 @@ void to_double(DType dtype, const Byte* from, Index count, std::int32_t limit, d
   }
 }
 
-Index add_errors(const double* golden, const double* actual, Index count, double absolute,
-                 double relative, ErrorLanes& sums) {
-  constexpr int kWidth = kLanes / 2;
-  using F64 = Vector<double, kWidth>;
-  using I64 = Vector<std::int64_t, kWidth>;
+constexpr int kWidth = kLanes / 2;
+using F64 = Vector<double, kWidth>;
+using I64 = Vector<std::int64_t, kWidth>;
+
+// Without `kCareful`, all values must be finite.
+template <bool kCareful, class Read>
+TDQ_INLINE Index sum_errors(const Read& golden, const Read& actual, Index count, double absolute,
+                            double relative, ErrorLanes& sums) {
   const auto magnitude = [](F64 value) TDQ_INLINE_LAMBDA {
     return bits_as<F64>(bits_as<I64>(value) & INT64_MAX);
   };
@@ -67,14 +70,16 @@ Index add_errors(const double* golden, const double* actual, Index count, double
     auto golden_energy = load<F64>(sums.golden_energy + lane);
     auto actual_energy = load<F64>(sums.actual_energy + lane);
     for (Index at = lane; at < count; at += kErrorLanes) {
-      auto wanted = load<F64>(golden + at);
-      auto found = load<F64>(actual + at);
-      // One test covers both values: their difference is finite only if both are.
-      const I64 is_finite = magnitude(wanted - found) <= __DBL_MAX__;
-      unlike -= ~is_finite & (wanted != found) &
-                ((wanted == wanted) | (found == found));  // NOLINT(misc-redundant-expression)
-      wanted = is_finite ? wanted : F64{};
-      found = is_finite ? found : F64{};
+      auto wanted = golden(at);
+      auto found = actual(at);
+      if constexpr (kCareful) {
+        // One test covers both values: their difference is finite only if both are.
+        const I64 is_finite = magnitude(wanted - found) <= __DBL_MAX__;
+        unlike -= ~is_finite & (wanted != found) &
+                  ((wanted == wanted) | (found == found));  // NOLINT(misc-redundant-expression)
+        wanted = is_finite ? wanted : F64{};
+        found = is_finite ? found : F64{};
+      }
       const F64 error = magnitude(wanted - found);
       beyond -= error > absolute + relative * magnitude(wanted);
       largest = greater(largest, error);
@@ -95,6 +100,42 @@ Index add_errors(const double* golden, const double* actual, Index count, double
     sums.nonfinite_mismatches += unlike[lane];
   }
   return mismatches;
+}
+
+Index add_errors(const double* golden, const double* actual, Index count, double absolute,
+                 double relative, ErrorLanes& sums) {
+  const auto reader = [](const double* values) {
+    return [values](Index at) TDQ_INLINE_LAMBDA { return load<F64>(values + at); };
+  };
+  return sum_errors<true>(reader(golden), reader(actual), count, absolute, relative, sums);
+}
+
+TDQ_INLINE F64 doubles_at(const Byte* floats) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_cvtps_pd(0xFF, load<__m256>(floats));
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(load<__m128>(floats));
+#else
+  return __builtin_convertvector(load<Vector<float, kWidth> >(floats), F64);
+#endif
+}
+
+Index add_float_errors(const Byte* golden, const Byte* actual, Index count, double absolute,
+                       double relative, ErrorLanes& sums) {
+  constexpr Index kAhead = 4096;
+  I32 peak = {};
+  cover(count, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+    peak = greater(peak, greater(load_lanes<std::int32_t>(golden, at, lanes) & kMagnitude,
+                                 load_lanes<std::int32_t>(actual, at, lanes) & kMagnitude));
+  });
+  if (greatest<std::int32_t>(peak) >= bits_as<std::int32_t>(__FLT_MAX__)) return -1;
+  const auto reader = [](const Byte* floats) {
+    return [floats](Index at) TDQ_INLINE_LAMBDA {
+      prefetch(floats, 4 * at + kAhead);
+      return doubles_at(floats + 4 * at);
+    };
+  };
+  return sum_errors<false>(reader(golden), reader(actual), count, absolute, relative, sums);
 }
 
 }  // namespace

@@ -61,6 +61,8 @@ struct Bounds {
   std::int32_t* below;
 };
 
+inline constexpr Index kShortestPickedRow = 32;
+
 struct Summary {
   float min;
   float max;
@@ -123,6 +125,9 @@ struct Kernels {
   void (*widen)(DType dtype, Rows source, Area area, float* dense);
 
   Summary (*summarize)(Rows floats, Area area, std::int32_t limit);
+  // Picks three 16-bit floats that have the range of all, or else one of which is not finite.
+  // Rows are at least kShortestPickedRow long.
+  void (*pick_extremes)(Rows halves, Area area, std::uint16_t* picked);
   // Leaves out what is not finite, and returns whether there was any.
   bool (*bound)(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps);
   // Turns bounds into scales and zero points.
@@ -144,6 +149,9 @@ struct Kernels {
   // Returns the number of mismatches. `count` is a multiple of kErrorLanes.
   Index (*add_errors)(const double* golden, const double* actual, Index count, double absolute,
                       double relative, ErrorLanes& sums);
+  // The same from float32. If any is not finite or is an extreme, it adds nothing and returns -1.
+  Index (*add_float_errors)(const Byte* golden, const Byte* actual, Index count, double absolute,
+                            double relative, ErrorLanes& sums);
 
   void (*pack_nibbles)(const Byte* values, Index pairs, Byte* packed);
   void (*unpack_nibbles)(const Byte* packed, Index pairs, bool is_signed, Byte* values);

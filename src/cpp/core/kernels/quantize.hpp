@@ -2,7 +2,7 @@
 // instruction set gives the same bits.
 #pragma once
 
-#include "core/kernels/simd.hpp"
+#include "core/kernels/bracket.hpp"
 
 namespace tdq::detail {
 namespace {
@@ -128,6 +128,13 @@ std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
   static constexpr const Quantizer(*kByRule[])[2] = {
       kQuantizers<Rule::half_even>, kQuantizers<Rule::half_away>, kQuantizers<Rule::half_up>,
       kQuantizers<Rule::floor>, kQuantizers<Rule::trunc>};
+#if defined(__SSE2__)
+  if (can_bracket(area, scales, arithmetic)) {
+    const auto quickly = arithmetic.is_plain ? quantize_bracketed<true> : quantize_bracketed<false>;
+    const std::int32_t peak = quickly(floats, area, scales, arithmetic, out);
+    if (peak >= 0) return peak;
+  }
+#endif
   const Rounding rounding = arithmetic.rounding;
   if (arithmetic.is_plain && rounding.rule == Rule::half_even && !rounding.reciprocal &&
       arithmetic.element_size == 1) {

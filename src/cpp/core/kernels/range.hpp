@@ -12,7 +12,12 @@ struct Extremes {
   U32 unsigned_max = {};                      // the lowest negative value, if there is one
   U32 unsigned_min = splat<U32>(UINT32_MAX);  // the nearest to zero, if all have one sign
 
-  TDQ_INLINE void add(I32 bits) { add({bits, bits_as<U32>(bits), bits_as<U32>(bits)}); }
+  template <bool kHasBothSigns>
+  TDQ_INLINE void add(I32 bits) {
+    signed_max = greater(signed_max, bits);
+    unsigned_max = greater(unsigned_max, bits_as<U32>(bits));
+    if constexpr (!kHasBothSigns) unsigned_min = lesser(unsigned_min, bits_as<U32>(bits));
+  }
   TDQ_INLINE void add(const Extremes& other) {
     signed_max = greater(signed_max, other.signed_max);
     unsigned_max = greater(unsigned_max, other.unsigned_max);
@@ -73,8 +78,8 @@ Summary summarize_with_care(Rows floats, Area area, std::int32_t limit) {
   return summary;
 }
 
-Summary summarize(Rows floats, Area area, std::int32_t limit) {
-  if (area.cols < kLanes) return summarize_with_care(floats, area, limit);
+template <bool kHasBothSigns>
+Summary summarize_finite(Rows floats, Area area) {
   const Index ahead = floats.ahead;
   Extremes even;
   Extremes odd;
@@ -84,23 +89,55 @@ Summary summarize(Rows floats, Area area, std::int32_t limit) {
       return load_lanes<std::int32_t>(from, at, AllLanes{});
     };
     // Start again at the next whole vector, since loads that span cache lines cost double.
-    even.add(bits(0));
+    even.add<kHasBothSigns>(bits(0));
     auto at = static_cast<Index>(-bits_as<std::uintptr_t>(from) % sizeof(I32) / 4);
     for (; at + 2 * kLanes <= area.cols; at += 2 * kLanes) {
       if (ahead != 0) {
         prefetch(from, 4 * at + ahead);
         if constexpr (kLanes == 16) prefetch(from, 4 * at + ahead + 64);
       }
-      even.add(bits(at));
-      odd.add(bits(at + kLanes));
+      even.add<kHasBothSigns>(bits(at));
+      odd.add<kHasBothSigns>(bits(at + kLanes));
     }
-    for (; at < area.cols; at += kLanes) even.add(bits(lesser<Index>(at, area.cols - kLanes)));
+    for (; at < area.cols; at += kLanes)
+      even.add<kHasBothSigns>(bits(lesser<Index>(at, area.cols - kLanes)));
   }
   even.add(odd);
-  const Summary summary = even.summary();
+  return even.summary();
+}
+
+Summary summarize(Rows floats, Area area, std::int32_t limit) {
+  if (area.cols < kLanes) return summarize_with_care(floats, area, limit);
+  const I32 first = load<I32>(floats.data);
+  const bool has_both_signs = least<std::int32_t>(first) < 0 && greatest<std::int32_t>(first) >= 0;
+  const Summary summary =
+      has_both_signs ? summarize_finite<true>(floats, area) : summarize_finite<false>(floats, area);
   const std::int32_t peak = greater(bits_as<std::int32_t>(summary.min) & kMagnitude,
                                     bits_as<std::int32_t>(summary.max) & kMagnitude);
   return peak < limit ? summary : summarize_with_care(floats, area, limit);
+}
+
+// Both 16-bit floats order like float32, so their extremes are found before any is widened.
+void pick_extremes(Rows halves, Area area, std::uint16_t* picked) {
+  using Signed = Vector<std::int16_t, 2 * kLanes>;
+  using Unsigned = Vector<std::uint16_t, 2 * kLanes>;
+  auto unsigned_max = splat<Unsigned>(load<std::uint16_t>(halves.data));
+  auto unsigned_min = unsigned_max;
+  auto signed_max = bits_as<Signed>(unsigned_max);
+  for (Index row = 0; row < area.rows; ++row) {
+    const Byte* from = halves.data + row * halves.pitch;
+    for (Index next = 0; next < 2 * area.cols; next += Index{sizeof(Signed)}) {
+      prefetch(from, next + halves.ahead);
+      const auto bits = load<Unsigned>(from + lesser(next, 2 * area.cols - Index{sizeof(Signed)}));
+      signed_max = greater(signed_max, bits_as<Signed>(bits));
+      unsigned_max = greater(unsigned_max, bits);
+      unsigned_min = lesser(unsigned_min, bits);
+    }
+  }
+  const auto larger = [](auto a, auto b) TDQ_INLINE_LAMBDA { return greater(a, b); };
+  picked[0] = static_cast<std::uint16_t>(fold<std::int16_t, 2 * kLanes>(signed_max, larger));
+  picked[1] = fold<std::uint16_t, 2 * kLanes>(unsigned_max, larger);
+  picked[2] = static_cast<std::uint16_t>(~fold<std::uint16_t, 2 * kLanes>(~unsigned_min, larger));
 }
 
 // Gathers magnitudes lane by lane: of each sign apart, or of both in `above`.
@@ -128,11 +165,19 @@ I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, St
   I32 peak = {};
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = floats.data + row * floats.pitch;
-    Magnitudes<kBySign> found;
+    Extremes extremes;
     cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
       prefetch(from, 4 * at + ahead);
-      found.add(load_lanes<std::int32_t>(from, at, lanes), limit, peak);
+      extremes.add<true>(load_lanes<std::int32_t>(from, at, lanes));
     });
+    Magnitudes<kBySign> found;
+    found.add(extremes.signed_max, limit, peak);
+    found.add(bits_as<I32>(extremes.unsigned_max), limit, peak);
+    if (area.cols > kLanes && any(peak >= limit)) {  // those may hide the finite extremes
+      cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+        found.add(load_lanes<std::int32_t>(from, at, lanes), limit, peak);
+      });
+    }
     raise_to(bounds.above + row * steps.row, found.above);
     if constexpr (kBySign) raise_to(bounds.below + row * steps.row, found.below);
   }

@@ -124,6 +124,18 @@ TDQ_INLINE std::int32_t total(I32 vector) {
   return fold<std::int32_t>(vector, [](auto a, auto b) TDQ_INLINE_LAMBDA { return a + b; });
 }
 
+TDQ_INLINE bool any(I32 vector) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi32_mask(bits_as<__m512i>(vector), bits_as<__m512i>(vector)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_testz_si256(bits_as<__m256i>(vector), bits_as<__m256i>(vector)) == 0;
+#elif defined(__SSE2__)
+  return _mm_movemask_epi8(bits_as<__m128i>(vector == 0)) != 0xFFFF;
+#else
+  return greatest<std::uint32_t>(bits_as<U32>(vector)) != 0;
+#endif
+}
+
 template <class V>
 TDQ_INLINE V load(const void* from) {
   V vector;
