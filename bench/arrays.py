@@ -12,7 +12,7 @@ import numpy as np
 import peers
 import torch
 from numpy.testing import assert_array_equal
-from timing import Race
+from timing import Job, Race
 
 import tdq
 
@@ -21,6 +21,11 @@ RNG = np.random.default_rng(0)
 
 def floats(*shape: int) -> np.ndarray:
     return RNG.standard_normal(shape, np.float32)
+
+
+def reading(*arrays: np.ndarray) -> dict[str, Job]:
+    """A job's passes over its inputs, and over as many bytes as it writes, by the fastest reader at hand."""
+    return {"only reading": lambda: [tdq.absmax(array) for array in arrays]}
 
 
 def per_tensor() -> Iterator[Race]:
@@ -42,7 +47,8 @@ def per_tensor() -> Iterator[Race]:
             "torch": partial(peers.torch_per_tensor, torch.from_numpy(x)),
             "NumPy": partial(peers.numpy_per_tensor, x),
         }
-        yield Race(f"quantize float32, {label}", ours, rivals, must, aim)
+        floor = reading(x, x, floats(count // 4)) if count >= 1 << 20 else {}
+        yield Race(f"quantize float32, {label}", ours, rivals, must, aim, floor=floor)
 
 
 def matrices() -> Iterator[Race]:
@@ -50,7 +56,8 @@ def matrices() -> Iterator[Race]:
     ort = peers.ort_per_channel(x)
     assert_array_equal(tdq.quantize(x, axis=0).data, ort())
     rivals = {"ORT": ort, "torch": partial(peers.torch_per_channel, torch.from_numpy(x))}
-    yield Race("per channel, 4096²", partial(tdq.quantize, x, axis=0), rivals, 2.5, 4)
+    floor = reading(x, floats(1024, 4096))
+    yield Race("per channel, 4096²", partial(tdq.quantize, x, axis=0), rivals, 2.5, 4, floor=floor)
 
     brain = torch.from_numpy(x).bfloat16()
     assert_array_equal(tdq.quantize(brain).data, peers.numpy_per_tensor(brain.float().numpy())[0])
@@ -101,7 +108,8 @@ def layouts() -> Iterator[Race]:
     )
     assert_array_equal(ours().data, transpose_with_torch())
     rivals = {"torch": transpose_with_torch, "NumPy": transpose_with_numpy}
-    yield Race("int8, NCHW 8×60×112×112 to NHWC, C to 64", ours, rivals, 3, 6)
+    floor = reading(maps, floats(8, 16, 112, 112))
+    yield Race("int8, NCHW 8×60×112×112 to NHWC, C to 64", ours, rivals, 3, 6, floor=floor)
 
 
 def images() -> Iterator[Race]:
@@ -154,7 +162,9 @@ def metrics() -> Iterator[Race]:
     np.testing.assert_allclose(
         [ours().mismatches, ours().sqnr], [with_torch()[0], with_torch()[-1]], 1e-4
     )
-    yield Race("error metrics, 16 Mi", ours, {"torch": with_torch}, 8, 20)
+    yield Race(
+        "error metrics, 16 Mi", ours, {"torch": with_torch}, 8, 20, floor=reading(golden, actual)
+    )
 
 
 def main() -> None:

@@ -104,6 +104,19 @@ def time_calibration(folder: Path) -> None:
     def ours(method: str, count: int) -> object:
         return tdq.calibrate(folder / "float.onnx", None, samples(count), method=method)
 
+    def run_optimized(count: int) -> None:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = tdq.num_threads()
+        session = ort.InferenceSession(folder / "float.onnx", options)
+        for x in samples(count):
+            session.run(None, {"pixel_values": x})
+
+    found, wanted = ours("minmax", 3), calibrate_with_ort(folder, CalibrationMethod.MinMax, 3)
+    same = sum(
+        (span.low, span.high) == tuple(end.item() for end in wanted[name].range_value)
+        for name, span in found.ranges.items()
+    )
+    print(f"{same} of {len(found.ranges)} min-max ranges equal ORT's, bit for bit\n")
     print(Race.HEADER)
     for method, theirs, count in (
         ("minmax", CalibrationMethod.MinMax, 100),
@@ -111,7 +124,9 @@ def time_calibration(folder: Path) -> None:
     ):
         peers = {"ORT": partial(calibrate_with_ort, folder, theirs, count)}
         title = f"calibrate ResNet-50, {method}, {count} samples"
-        print(Race(title, partial(ours, method, count), peers, 2, 2, rounds=2).run(), flush=True)
+        floor = {"only running the optimized model": partial(run_optimized, count)}
+        race = Race(title, partial(ours, method, count), peers, 2, 2, rounds=2, floor=floor)
+        print(race.run(), flush=True)
     for count in (10, 1000):
         print(f"mse, {count} samples: {peak_growth(partial(ours, 'mse', count)) >> 20} MiB")
 

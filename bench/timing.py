@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Job = Callable[[], object]
 
@@ -59,12 +59,15 @@ class Race:
     aim: float
     before: Job | None = None
     rounds: int = 5
+    floor: Mapping[str, Job] = field(default_factory=dict)  # a part that no contestant can skip
 
-    HEADER = "| Job | tdq | Fastest peer | Ratio | Must | Aim | Other peers |\n" + "|---" * 7 + "|"
+    HEADER = "| Job | tdq | Fastest peer | Ratio | Must | Aim | Others |\n" + "|---" * 7 + "|"
 
     def run(self) -> str:
-        times = medians({"tdq": self.ours, **self.peers}, rounds=self.rounds, before=self.before)
+        jobs = {"tdq": self.ours, **self.peers, **self.floor}
+        times = medians(jobs, rounds=self.rounds, before=self.before)
         ours = times.pop("tdq")
+        floor = [f"*{name} {duration(times.pop(name))}*" for name in self.floor]
         best, *others = (
             f"{name} {duration(times[name])}" for name in sorted(times, key=times.__getitem__)
         )
@@ -77,6 +80,6 @@ class Race:
             f"{ratio:.2f}×{verdict}",
             f"{self.must}×",
             f"{self.aim}×",
-            ", ".join(others),
+            ", ".join(others + floor),
         ]
         return f"| {' | '.join(cells)} |"

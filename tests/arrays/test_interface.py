@@ -27,6 +27,11 @@ class OnlyDLPack:
         return 1, 0
 
 
+class RefusesNumPy(OnlyDLPack):
+    def __array__(self, *_, **__):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+
 @pytest.mark.parametrize(
     "x",
     [
@@ -36,6 +41,7 @@ class OnlyDLPack:
         np.array(VALUES, ">f4"),
         np.array(VALUES, ml_dtypes.bfloat16),
         OnlyDLPack(),
+        RefusesNumPy(),
         torch.tensor(VALUES, requires_grad=True),
         torch.tensor(VALUES, dtype=torch.bfloat16),
         torch.tensor(VALUES).to_sparse(),

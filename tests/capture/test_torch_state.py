@@ -5,6 +5,7 @@ import types
 import pytest
 import torch
 from networks import Apply, image, residual
+from processes import python
 from reference import assert_same
 from torch import nn
 
@@ -72,3 +73,51 @@ def test_calls_that_cannot_be_saved_are_listed(out):
         Apply(forward, failing=nn.Linear(9, 1), mapped=nn.Linear(4, 1)), out, torch.ones(2, 4)
     )
     assert {"failing", "mapped"} <= set(dump.not_captured)
+
+
+def test_cudnn_computes_in_float32_until_the_last_dump_ends(tmp_path):
+    seen = []
+
+    def note(_, x):
+        seen.append(torch.backends.cudnn.allow_tf32)
+        return x + 1
+
+    def dump_another(model, x):
+        tdq.dump(Apply(note), tmp_path / "inner", x)
+        return note(model, x)
+
+    tdq.dump(Apply(dump_another), tmp_path / "outer", image())
+    assert seen == [False, False]
+    assert torch.backends.cudnn.allow_tf32
+
+
+def test_large_activations_are_saved_before_they_change(out):
+    x = torch.randn(300_000)
+
+    def count_up(model, x):
+        for _ in range(20):
+            model.tap(x.add_(1))
+        return x
+
+    found = tdq.dump(Apply(count_up, tap=nn.Identity()), out, x, bits=8).activations
+    for call in range(20):
+        entry = found[f"tap#{call}:output" if call else "tap:output"]
+        assert_same(entry.array, x.add_(1).numpy())
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_threads(out):
+    script = """
+        import os, signal, sys, numpy as np, torch
+        torch.set_num_threads(os.cpu_count())
+        torch.ones(1 << 22).exp()
+        if os.fork() == 0:
+            signal.alarm(60)
+            import tdq
+            model = torch.nn.Identity()
+            with tdq.record(model, sys.argv[1]):
+                model(torch.from_numpy(np.ones(1 << 20, np.float32)))
+            os._exit(0)
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    python(script, out)
+    assert tdq.load(out).activations[":output"].array.sum() == 1 << 20

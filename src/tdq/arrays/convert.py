@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -26,7 +27,10 @@ def as_array(x: Any) -> Array:
         return from_torch(x)
     if isinstance(x, bytes):
         return np.frombuffer(x, np.uint8)
-    if hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
+    if hasattr(x, "__dlpack__"):
+        with suppress(TypeError):  # which is how CuPy refuses
+            if hasattr(x, "__array__"):
+                return as_array(np.asarray(x))
         on_host = x.__dlpack_device__()[0] == _DLPACK_CPU
         return np.from_dlpack(x) if on_host else np.from_dlpack(x, device="cpu")
     return as_array(np.asarray(x))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeGuard
@@ -16,6 +17,35 @@ from tdq.arrays.convert import to_torch
 from tdq.arrays.nesting import tensors_in
 
 _LARGEST_GUARDED_BYTES = 16 << 20  # larger buffers are tables or packed weights, not running state
+
+
+class _TrueFloat32:
+    """By default cuDNN keeps 10 bits of each float32 factor. The switch is the whole process's."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs = 0
+        self._was_allowed = False
+
+    def __enter__(self) -> None:
+        with self._lock, suppress(RuntimeError):  # raised where the user has chosen by operator
+            self._runs += 1
+            if self._runs == 1 and torch.backends.cudnn.allow_tf32:
+                torch.backends.cudnn.allow_tf32, self._was_allowed = False, True
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs and self._was_allowed:
+                torch.backends.cudnn.allow_tf32, self._was_allowed = True, False
+
+
+_true_float32 = _TrueFloat32()
+
+
+def device_of(model: nn.Module) -> torch.device:
+    first = next(itertools.chain(model.parameters(), model.buffers()), None)
+    return torch.device("cpu") if first is None else first.device
 
 
 @contextmanager
@@ -33,7 +63,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         if any(modes.values()):
             with suppress(NotImplementedError):  # an exported module has no modes to switch
                 model.eval()
-        with torch.no_grad():
+        with torch.no_grad(), _true_float32:
             yield
     finally:
         for module, name, buffer, saved in buffers:
@@ -53,8 +83,7 @@ def arguments_for(model: nn.Module, inputs: Any) -> tuple[tuple[Any, ...], dict[
 
     A tensor that is given twice stays one tensor, since attention takes another path for that.
     """
-    first = next(itertools.chain(model.parameters(), model.buffers()), None)
-    device = first.device if first is not None else "cpu"
+    device = device_of(model)
     given = dict(inputs) if isinstance(inputs, Mapping) else inputs
     copies: dict[int, Any] = {id(module): module for module in model.modules()}
     for _, value in tensors_in(given):

@@ -14,7 +14,7 @@ from tdq.capture.source import Source
 from tdq.capture.torch import structure
 from tdq.capture.torch.watch import watching
 from tdq.capture.torch.weights import give_weights
-from tdq.graphs.running import arguments_for, evaluating
+from tdq.graphs.running import arguments_for, device_of, evaluating
 from tdq.store.tensor import Sink
 
 
@@ -27,10 +27,12 @@ class TorchSource(Source):
         self._autocast = _autocast_now()
 
     def producer(self) -> dict[str, str | int]:
+        device = device_of(self._model).type
         return {
             "torch": str(torch.__version__),
             "threads": torch.get_num_threads(),
             "level": self.depth.level,
+            **({} if device == "cpu" else {"device": device}),
             **self._autocast,
         }
 
