@@ -24,7 +24,7 @@ def floats(*shape: int) -> np.ndarray:
 
 
 def reading(*arrays: np.ndarray) -> dict[str, Job]:
-    """A job's passes over its inputs, and over as many bytes as it writes, by the fastest reader at hand."""
+    """The passes over a job's inputs and output, by the fastest reader at hand."""
     return {"only reading": lambda: [tdq.absmax(array) for array in arrays]}
 
 
