@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -14,6 +13,7 @@ from tdq.comparison.frameworks import Pair, pair_across, spans_frameworks
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.sides import Side
+from tdq.errors import DumpError
 from tdq.store.entry import Entry
 from tdq.store.manifest import PIXELS, Kind
 from tdq.store.reader import Dump
@@ -65,36 +65,37 @@ def judge_dumps(
     pairs: list[Pair], judge_for: Callable[[Entry, str, str], Judge], is_approximate: bool = False
 ) -> Iterator[Result]:
     """Most tensors of a dump are links to others, and each pair of files is read once."""
-    passed: dict[object, Result] = {}
+    passed: dict[object, tuple[Entry, Entry, Result]] = {}
     for golden, actual, matched_by in pairs:
         judge = judge_for(golden, actual.name, matched_by)
-        twins = (_identity(golden), _identity(actual), judge.tolerance)
-        if twins in passed:
+        key = (golden.record.hash, actual.record.hash, golden.shape, judge.tolerance)
+        earlier = passed.get(key)
+        if earlier and _are_twins(golden, earlier[0]) and _are_twins(actual, earlier[1]):
             yield dataclasses.replace(
-                passed[twins], name=golden.name, actual=actual.name, matched_by=matched_by
+                earlier[2], name=golden.name, actual=actual.name, matched_by=matched_by
             )
             continue
         result = _judge(golden, actual, judge, is_approximate)
         if result.ok:
-            passed[twins] = result
+            passed[key] = (golden, actual, result)
         yield result
+
+
+def _are_twins(first: Entry, second: Entry) -> bool:
+    return _identity(first) == _identity(second)
 
 
 def _identity(entry: Entry) -> object:
     record = entry.record
-    paths = (
-        entry.path_of(kind)
-        for kind in record.files
-        if kind == "values" or entry.dtype.kind in "iu" or "values" not in record.files
-    )
-    return (
-        record.hash,
-        record.dtype,
-        record.shape,
-        entry.layout,
-        record.quantization,
-        tuple(os.stat(path).st_ino if path and path.exists() else path for path in paths),
-    )
+    try:
+        inodes = [
+            entry.directory.check(file).st_ino
+            for kind, file in record.files.items()
+            if kind == "values" or entry.dtype.kind in "iu" or "values" not in record.files
+        ]
+    except DumpError:
+        return object()  # which equals nothing, so the files are opened if they are needed
+    return record.dtype, record.shape, entry.layout, record.quantization, inodes
 
 
 def _floats(entry: Entry) -> Side | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +9,11 @@ import numpy as np
 
 from tdq import _core
 from tdq.arrays.convert import Array, bytes_of, is_integer, is_narrow
-from tdq.arrays.layout import Layout, contiguous, native_layout, unpack
+from tdq.arrays.layout import Layout, contiguous, native_layout
 from tdq.arrays.metrics import LaidOut
-from tdq.arrays.quantize import Quantized
-from tdq.arrays.scheme import Scheme
 from tdq.store.entry import Entry
 from tdq.store.manifest import Kind
-
-_NIBBLES = Scheme(4, packed=True)
+from tdq.store.raw_format import RawFormat
 
 
 @dataclass(frozen=True)
@@ -33,21 +29,13 @@ class Side:
 
     @classmethod
     def of_entry(cls, entry: Entry, kind: Kind) -> Side:
-        return cls.like(entry, kind, entry.contents(kind))
+        format, contents = entry.open(kind)
+        return cls(contents, *format)
 
     @classmethod
     def like(cls, entry: Entry, kind: Kind, contents: Array) -> Side:
         """Other bytes, read as the manifest describes this file of the entry."""
-        if kind == "values":
-            return cls(contents, entry.dtype, entry.shape, entry.layout)
-        assert entry.record.quantization is not None
-        scheme = entry.record.quantization.scheme
-        if kind == "quantized":
-            return cls(
-                contents, scheme._native.dtype, entry.shape, entry.layout_of(kind), scheme.packed
-            )
-        dtype = np.dtype(np.float32 if kind == "scale" else np.int32)
-        return cls(contents, dtype, scheme._native.scale_shape(entry.shape))
+        return cls(contents, *entry.format_of(kind))
 
     @classmethod
     def of_array(cls, array: Array) -> Side:
@@ -58,13 +46,7 @@ class Side:
         return is_integer(self.dtype)
 
     def size_in(self, layout: Layout | None) -> int:
-        if self.packed:
-            return _core.measure(native_layout(layout), self.shape, _NIBBLES._native)[1]
-        return (
-            math.prod(self.shape) * self.dtype.itemsize
-            if layout is None
-            else layout.nbytes(self.shape, self.dtype)
-        )
+        return RawFormat(self.dtype, self.shape, layout, self.packed).size
 
     @property
     def fits(self) -> bool:
@@ -77,16 +59,7 @@ class Side:
         return LaidOut(self.contents, self.layout, self.shape, self.dtype, self.packed)
 
     def logical(self) -> Array:
-        if self.packed:
-            return self.meaning(_NIBBLES, 1, 0).integers()
-        if self.layout is None:
-            return self.contents.view(self.dtype).reshape(self.shape)
-        return unpack(self.contents, self.layout, self.shape, self.dtype)
-
-    def meaning(self, scheme: Scheme, scale: Any, zero_point: Any) -> Quantized:
-        return Quantized(
-            self.contents, scale, zero_point, scheme, self.shape, self.layout, self.dtype
-        )
+        return RawFormat(self.dtype, self.shape, self.layout, self.packed).logical(self.contents)
 
     def offset_of(self, index: tuple[int, ...]) -> int | None:
         if not self.is_raw:

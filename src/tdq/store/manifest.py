@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
+from msgspec.structs import force_setattr
 
 from tdq.arrays.layout import Layout
 from tdq.arrays.scheme import Scheme
@@ -28,6 +30,20 @@ Count = Annotated[int, Meta(ge=0, le=1 << 56)]
 _SAFE_PATH = re.compile(r"(weights|activations)/[A-Za-z0-9_][A-Za-z0-9_.~-]{0,254}")
 
 
+# A dump has few distinct schemes and layouts, and building one takes longer than decoding the rest
+# of a record. So they are decoded as text, and equal texts share one object.
+if TYPE_CHECKING:
+    _SharedScheme = Scheme
+    _SharedLayout = Layout | None
+else:
+    _SharedScheme = _SharedLayout = Raw
+
+
+@lru_cache(maxsize=1024)
+def _shared(text: bytes, kind: Any) -> Any:
+    return msgspec.json.decode(text, type=kind)
+
+
 class _Part(Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
@@ -36,7 +52,11 @@ class File(_Part, frozen=True):
     path: str
     size: Count
     hash: str
-    layout: Layout | None = None
+    layout: _SharedLayout = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.layout, Raw):
+            force_setattr(self, "layout", _shared(bytes(self.layout), Layout | None))
 
 
 class Statistics(_Part, frozen=True):
@@ -56,9 +76,13 @@ class Statistics(_Part, frozen=True):
 class Quantization(_Part, frozen=True):
     """Scales of groups are too many to list, and stand only in their files."""
 
-    scheme: Scheme
+    scheme: _SharedScheme
     scale: tuple[float, ...] | None = None
     zero_point: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.scheme, Raw):
+            force_setattr(self, "scheme", _shared(bytes(self.scheme), Scheme))
 
 
 Kind = Literal["values", "quantized", "scale", "zero_point", "text", "quantized_text"]

@@ -11,10 +11,8 @@ import numpy as np
 import xxhash
 
 from tdq.arrays.convert import Array, bytes_of
-from tdq.arrays.layout import unpack
-from tdq.arrays.quantize import Quantized, quantize
-from tdq.arrays.scheme import Scheme
-from tdq.store import manifest, scan
+from tdq.arrays.quantize import quantize
+from tdq.store import scan
 from tdq.store.entry import Entry
 from tdq.store.manifest import Kind
 
@@ -26,20 +24,11 @@ class RawFile:
         self.entry = entry
         self.kind = kind
         self.file = entry.record.files[kind]
-        self.layout = self.file.layout
-        self.shape = entry.shape
-        self.packed = False
-        known = entry.record.quantization
-        if known is None or kind == "values":
-            self.dtype: np.dtype[Any] = entry.dtype
-        elif kind == "quantized":
-            self.dtype, self.packed = known.scheme._native.dtype, known.scheme.packed
-        else:
-            self.dtype = np.dtype(np.float32 if kind == "scale" else np.int32)
-            self.shape = known.scheme._native.scale_shape(entry.shape)
+        self.format = entry.format_of(kind)
+        self.dtype, self.shape, self.layout, self.packed = self.format
         self.dtype_name = _name_of(self.dtype)
         holds_integers = kind in ("values", "quantized") and self.dtype.kind in "iu"
-        self.quantization = known if holds_integers else None
+        self.quantization = entry.record.quantization if holds_integers else None
 
     @property
     def element_bits(self) -> int:
@@ -49,18 +38,16 @@ class RawFile:
         """Its bytes. A damaged golden would be blamed on the board, so they are verified."""
         known = self.entry.record.quantization
         if self.kind in ("scale", "zero_point") and (listed := getattr(known, self.kind)):
-            contents = bytes_of(np.array(listed, self.dtype))  # which saves opening a file
+            contents = np.array(listed, self.dtype).view(np.uint8)  # which saves opening a file
         else:
-            contents = self.entry.contents(self.kind)
+            self.entry.check_size(self.file, self.format)
+            contents = self.entry.directory.read(self.file)
         if scan.hash_of(contents) != self.file.hash:
-            path = self.entry.path_of(self.kind)
-            assert path is not None
-            raise manifest.damaged(path, "its hash differs")
+            raise self.entry.directory.damaged(self.file, "its hash differs")
         return contents
 
     def logical(self) -> Array:
-        """The elements in the logical shape. Packed ones get a byte each."""
-        return self._logical(self.contents())
+        return self.format.logical(self.contents())
 
     def scaling(self) -> list[RawFile]:
         """The files of its scales and of any zero points."""
@@ -71,10 +58,10 @@ class RawFile:
         """That of the elements in logical order, so that padding has no say."""
         if self.layout is None:
             return crc32_of(contents)
+        logical = self.format.logical(contents)
         if not self.packed:
-            return crc32_of(self._logical(contents))
-        signed = self.dtype.kind == "i"
-        reals = self._nibbles(contents).dequantize()
+            return crc32_of(logical)
+        reals, signed = logical.astype(np.float32), self.dtype.kind == "i"
         return crc32_of(quantize(reals, 4, signed=signed, packed=True, scale=1, zero_point=0).data)
 
     @property
@@ -82,17 +69,6 @@ class RawFile:
         """Changes with the contents or their description, and is found without reading them."""
         facts = (self.file.hash, self.dtype_name, self.shape, self.layout, self.packed)
         return xxhash.xxh32_intdigest(msgspec.json.encode(facts))
-
-    def _logical(self, contents: Array) -> Array:
-        if self.packed:
-            return self._nibbles(contents).integers()
-        if self.layout is None:
-            return contents.view(self.dtype).reshape(self.shape)
-        return unpack(contents, self.layout, self.shape, self.dtype)
-
-    def _nibbles(self, contents: Array) -> Quantized:
-        scheme = Scheme(4, packed=True)
-        return Quantized(contents, 1, 0, scheme, self.shape, self.layout, self.dtype)
 
 
 @lru_cache

@@ -11,8 +11,9 @@ from typing import overload
 from tdq.errors import DumpError, close_names, listed
 from tdq.store import manifest
 from tdq.store.batch import identity_of
-from tdq.store.entry import Entry, open_file
-from tdq.store.manifest import Kind, Manifest, Record
+from tdq.store.directory import Directory
+from tdq.store.entry import Entry
+from tdq.store.manifest import File, Kind, Manifest, Record
 from tdq.store.ownership import sample_folder, sample_folders
 from tdq.store.scan import hash_of
 
@@ -20,15 +21,15 @@ from tdq.store.scan import hash_of
 class Entries(Mapping[str, Entry]):
     """Tensors by name, in order."""
 
-    def __init__(self, root: Path, records: list[Record]) -> None:
-        self._root = root
+    def __init__(self, directory: Directory, records: list[Record]) -> None:
+        self._directory = directory
         self.records = records
         self._records = {record.name: record for record in records}
 
     def __getitem__(self, name: str) -> Entry:
         if name not in self._records:
-            raise _not_found(self._root, name, self._records)
-        return Entry(self._root, self._records[name])
+            raise _not_found(self._directory.path, name, self._records)
+        return Entry(self._directory, self._records[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self._records
@@ -50,6 +51,7 @@ class Dump:
         self, path: Path, contents: Manifest | None = None, weights: Entries | None = None
     ) -> None:
         self.path = path.absolute()
+        self._directory = Directory(self.path)
         self._contents = contents
         self._weights = weights
 
@@ -69,11 +71,11 @@ class Dump:
                 and identity_of(batch.manifest.batch.fingerprint) == sample.batch
             ):
                 return batch.weights
-        return Entries(self.path, self.manifest.weights)
+        return Entries(self._directory, self.manifest.weights)
 
     @cached_property
     def activations(self) -> Entries:
-        return Entries(self.path, self.manifest.activations)
+        return Entries(self._directory, self.manifest.activations)
 
     @cached_property
     def not_captured(self) -> dict[str, str]:
@@ -98,41 +100,53 @@ class Dump:
         for entries in (self.activations, self.weights):
             if name in entries:
                 return entries[name], "values"
+        if found := self._by_file_name.get(Path(name).name):
+            return Entry(self._directory, found[0]), found[1]
         records = (*self.manifest.activations, *self.manifest.weights)
-        for record in records:
-            for kind, file in record.files.items():
-                if file.path.partition("/")[2] == Path(name).name:
-                    return Entry(self.path, record), kind
         raise _not_found(self.path, name, [record.name for record in records])
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, tuple[Record, Kind]]:
+        return {
+            file.path.partition("/")[2]: (record, kind)
+            for record in (*self.manifest.weights, *self.manifest.activations)
+            for kind, file in record.files.items()
+        }
 
     def verify(self, step: Callable[[], None] = lambda: None) -> list[str]:
         """What is wrong with the files, by their sizes and hashes. Empty for a whole dump."""
         problems = [] if self.finished else [f"{self.path} is a batch that is not finished."]
         hashes: dict[tuple[int, int], str] = {}
         for record in (*self.manifest.weights, *self.manifest.activations):
+            entry = Entry(self._directory, record)
             try:
-                Entry(self.path, record).check_sizes()
+                for kind, file in record.files.items():
+                    if not kind.endswith("text"):
+                        entry.check_size(file, entry.format_of(kind))
             except DumpError as error:
                 problems.append(str(error))
         for file in self.manifest.files():
             step()
             try:
-                contents = open_file(self.path, file)
+                self._check_hash(file, hashes)
             except DumpError as error:
                 problems.append(str(error))
-                continue
-            facts = os.stat(f"{self.path}/{file.path}")
-            identity = (facts.st_dev, facts.st_ino)
-            if identity not in hashes or facts.st_nlink == 1:
-                hashes[identity] = hash_of(contents)
-            if hashes[identity] != file.hash:
-                problems.append(str(manifest.damaged(self.path / file.path, "its hash differs")))
         for index in range(len(self.samples)):
             try:
                 problems += self.samples[index].verify(step)
             except DumpError as error:
                 return [*problems, str(error)]
         return problems
+
+    def _check_hash(self, file: File, hashes: dict[tuple[int, int], str]) -> None:
+        """A file with several names is read once, and its hash is kept in `hashes`."""
+        facts = self._directory.check(file)
+        identity = (facts.st_dev, facts.st_ino)
+        found = hashes.get(identity) or hash_of(self._directory.read_checked(file))
+        if facts.st_nlink > 1:
+            hashes[identity] = found
+        if found != file.hash:
+            raise self._directory.damaged(file, "its hash differs")
 
     def __repr__(self) -> str:
         rest = (
