@@ -50,12 +50,17 @@ class TextFormat(Value):
 
 
 def format_text(array: Array, format: TextFormat, write: Callable[[memoryview], object]) -> None:
-    """Hand the text to `write` in pieces. A complex number is its real and imaginary parts."""
+    """Hand the text to `write` in pieces."""
+    _core.format_text(as_reals(array), format._native, write)
+
+
+def as_reals(array: Array) -> Array:
+    """What the core can print. A complex number is its real and imaginary parts."""
     if array.dtype.kind == "c":
-        array = complex_parts(array)
-    elif is_narrow(array.dtype):
-        array = array.astype(np.float16 if "e8m0" not in array.dtype.name else np.float32)
-    _core.format_text(array, format._native, write)
+        return complex_parts(array)
+    if is_narrow(array.dtype):
+        return array.astype(np.float16 if "e8m0" not in array.dtype.name else np.float32)
+    return array
 
 
 def write_text(
