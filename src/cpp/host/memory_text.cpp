@@ -130,15 +130,11 @@ char* put_words(ConstBuffer piece, const WordFormat& format, Index address, char
 }  // namespace
 
 Status WordFormat::check(std::size_t bytes) const {
-  const bool is_sound = word_bytes > 0 && bytes % word_bytes == 0 && address_digits >= 0 &&
+  const bool is_sound = word_bytes > 0 && word_bytes <= kWidestWord && swapped_bytes > 0 &&
+                        swapped_bytes <= 8 && bytes % swapped_bytes == 0 && address_digits >= 0 &&
                         address_digits <= 16 && ending.size() <= kLongestEnding;
   if (is_sound) return {};
-  return Status::error(Code::bad_argument, "these are not whole words in a format that tdq has");
-}
-
-std::size_t WordFormat::room_for(std::size_t bytes) const {
-  const std::size_t around = address_digits + kAfterAddress.size() + kLongestEnding;
-  return 2 * bytes + bytes / word_bytes * around;
+  return Status::error(Code::bad_argument, "these are not words in a format that tdq has");
 }
 
 char* format_words(ConstBuffer piece, const WordFormat& format, Index address, char* to) {
@@ -151,8 +147,6 @@ char* format_words(ConstBuffer piece, const WordFormat& format, Index address, c
     default: return put_words<0>(piece, format, address, to);
   }
 }
-
-std::size_t room_for_literals(std::size_t bytes) { return 6 * bytes + 2 * kSlack; }
 
 char* format_literals(ConstBuffer piece, DType dtype, char* to) {
   const StandardFloatMode mode;

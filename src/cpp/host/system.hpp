@@ -21,8 +21,8 @@ class Descriptor {
   int close();
 
   int write(ConstBuffer contents) const;
-  // A hint, which changes nothing but the speed of writing that many bytes.
-  void expect(std::size_t bytes) const;
+  // A hint, which changes nothing but the speed of writing that many bytes there.
+  void expect(std::size_t bytes, std::uint64_t offset = 0) const;
   // Gives a new file its size, and the space for it.
   int reserve(std::size_t bytes) const;
   // The mapping outlives the descriptor. It cannot be empty.

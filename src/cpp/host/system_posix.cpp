@@ -43,11 +43,14 @@ int Descriptor::write(ConstBuffer contents) const {
   return 0;
 }
 
-void Descriptor::expect([[maybe_unused]] std::size_t bytes) const {
+void Descriptor::expect([[maybe_unused]] std::size_t bytes,
+                        [[maybe_unused]] std::uint64_t offset) const {
 #if defined(__linux__)
   // On ext4 a reserved file fills half as fast again. If this fails, the write will say why.
   constexpr std::size_t kWorthReserving = std::size_t{1} << 17;
-  if (bytes >= kWorthReserving) ::fallocate(value_, 0, 0, static_cast<off_t>(bytes));
+  if (bytes >= kWorthReserving) {
+    ::fallocate(value_, 0, static_cast<off_t>(offset), static_cast<off_t>(bytes));
+  }
 #endif
 }
 

@@ -80,7 +80,7 @@ int Descriptor::write(ConstBuffer contents) const {
   return 0;
 }
 
-void Descriptor::expect(std::size_t /*bytes*/) const {}
+void Descriptor::expect(std::size_t /*bytes*/, std::uint64_t /*offset*/) const {}
 
 int Descriptor::reserve(std::size_t bytes) const {
   LARGE_INTEGER end;

@@ -33,6 +33,13 @@ detail::PageLimiter& executor() {
   return *limiter;
 }
 
+std::string path_from(const py::handle& path) {
+  PyObject* bytes = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&bytes)) == 0)
+    throw py::error_already_set();
+  return py::reinterpret_steal<py::bytes>(bytes);
+}
+
 DType dtype_from(const py::dtype& dtype) {
   constexpr char kKinds[] = "ffVfiuiuiuiubcc";  // in the order of DType
   const char kind = dtype.kind();

@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "host/page_limiter.hpp"
@@ -32,6 +33,9 @@ void run(const Call& call) {
     return call();
   }());
 }
+
+// A path as the system takes it, whatever its characters.
+std::string path_from(const py::handle& path);
 
 DType dtype_from(const py::dtype& dtype);
 py::dtype numpy_dtype(DType dtype);  // for the dtypes that kernels produce

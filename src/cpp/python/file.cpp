@@ -8,14 +8,6 @@
 namespace tdq::python {
 namespace {
 
-// A path as the system takes it, whatever its characters.
-std::string path_from(const py::handle& path) {
-  PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&bytes)) == 0)
-    throw py::error_already_set();
-  return py::reinterpret_steal<py::bytes>(bytes);
-}
-
 // The file as bytes, mapped for as long as any view of them lives.
 py::array array_over(std::unique_ptr<MappedFile> file, bool streamed) {
   const MappedFile& mapped = *file;

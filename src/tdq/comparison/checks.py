@@ -91,7 +91,7 @@ def _by_distance(difference: Difference, golden: RawFile, judge: Judge) -> Resul
 
 def _first(difference: Difference, golden: RawFile) -> Mismatch:
     index = tuple(map(int, np.unravel_index(difference.first, golden.shape)))
-    bits = difference.bits % (1 << golden.element_bits)
+    bits = difference.bits % (1 << golden.format.element_bits)
     if golden.packed and golden.dtype.kind == "i" and bits >= 8:
         bits |= 0xF0
     found = np.frombuffer(bits.to_bytes(golden.dtype.itemsize, "little"), golden.dtype)[0]
@@ -113,7 +113,7 @@ def _faults(golden: RawFile, axes: str) -> Iterator[tuple[Array, Cause, str]]:
     yield np.zeros_like(values), "truncated", "It is all zeros, as if it had not been written."
     if values.dtype.kind in "iu":
         bits = values.view(f"u{values.itemsize}")
-        top = bits.dtype.type(1 << golden.element_bits - 1)
+        top = bits.dtype.type(1 << golden.format.element_bits - 1)
         yield bits ^ top, "signedness", "It matches with every top bit flipped."
     if values.itemsize > 1:
         yield values.byteswap(), "byte_order", "It matches with each value's bytes reversed."

@@ -76,7 +76,7 @@ def _read(members: list[_Member]) -> Iterator[tuple[_Member, Array]]:
 def _members(tensors: list[RawFile]) -> list[_Member]:
     """A tensor whose name cannot be a key goes by its file's."""
     taken = Counter(tensor.entry.name for tensor in tensors)
-    taken.update(f"{t.entry.name}:{part}" for t in tensors if t.quantization for part in _PARTS)
+    taken.update(f"{t.entry.name}:{part}" for t in tensors if t.scheme for part in _PARTS)
     members: list[_Member] = []
     for tensor in tensors:
         key = tensor.entry.name
@@ -90,8 +90,8 @@ def _members(tensors: list[RawFile]) -> list[_Member]:
 
 def _members_of(tensor: RawFile, key: str) -> Iterator[_Member]:
     yield _Member(key, tensor.dtype, tensor.shape, tensor.logical)
-    axis = axis_of(tensor)
-    group_size = tensor.quantization and tensor.quantization.scheme.group_size
+    axis = axis_of(tensor.format, tensor.scheme)
+    group_size = tensor.scheme and tensor.scheme.group_size
     for raw in tensor.scaling():
         shape = raw.shape
         if axis is not None and not group_size:  # so that it broadcasts against the integers

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import io
 import math
-from functools import partial
+from functools import lru_cache
 from importlib import resources
 
+import numpy as np
+
 from tdq.arrays.convert import Array
+from tdq.arrays.scheme import Scheme
 from tdq.export import c_text
 from tdq.export.c_layers import layer_rows
-from tdq.export.description import describe
-from tdq.export.folder import Folder, Write, run_all
+from tdq.export.description import meaning_of, placement_of
+from tdq.export.folder import Folder
+from tdq.export.text_files import Part
+from tdq.progress import progress
 from tdq.store.raw import RawFile
+from tdq.store.raw_format import RawFormat
 
 # A compiler needs some 100 bytes of memory for each literal, so the data is spread over files.
 _PART_BYTES = 1 << 20
@@ -36,7 +41,7 @@ class CSource:
         self._start = f'{_NOTE}#include "{prefix}.h"\n'
         self._layers = layer_rows(names)
         self._declarations: dict[RawFile, str] = {}
-        self._rows: dict[RawFile, bytes] = {}
+        self._rows: dict[RawFile, list[Part]] = {}
         # Equal contents take the target's memory once.
         firsts: dict[object, RawFile] = {}
         self._holders = {
@@ -46,15 +51,24 @@ class CSource:
         }
 
     def write(self) -> None:
-        arrays = set(self._holders.values())
-        writing = (partial(self._write_data, *part) for part in enumerate(self._parts()))
-        listing = (partial(self._list, tensor) for tensor in self._names if tensor not in arrays)
-        run_all([*listing, *writing])
-        self._write_table()
-        self._folder.write_text(f"{self._prefix}.h", self._header())
+        with progress("tensors", len(self._names)) as step:
+            # The large ones keep the other threads busy while this one goes through the small ones.
+            for number, tensors in reversed(list(enumerate(self._parts()))):
+                text: list[Part] = [self._start]
+                for tensor in tensors:
+                    text += self._array_of(tensor)
+                    step()
+                size = sum(tensor.file.size for tensor in tensors)
+                self._folder.write(f"{self._prefix}_data{number}.c", text, size)
+            for tensor in self._names:
+                if tensor not in self._rows:
+                    self._rows[tensor] = self._row_of(tensor, tensor.contents())
+                    step()
+        self._folder.write(f"{self._prefix}.c", self._table())
+        self._folder.write(f"{self._prefix}.h", [self._header()])
+        runtime = resources.files(__package__) / "runtime"
         for name in ("tdq_check.h", "tdq_check.c", *["tdq_layer.h"] * bool(self._layers)):
-            with self._folder.create(name) as write:
-                write(resources.files(__package__).joinpath(f"runtime/{name}").read_bytes())
+            self._folder.write(name, [(runtime / name).read_bytes()])
 
     def _parts(self) -> list[list[RawFile]]:
         parts: list[list[RawFile]] = []
@@ -67,61 +81,39 @@ class CSource:
             room -= tensor.file.size
         return parts
 
-    def _write_data(self, number: int, tensors: list[RawFile]) -> None:
-        with self._folder.create(f"{self._prefix}_data{number}.c") as write:
-            write(self._start.encode())
-            for tensor in tensors:
-                contents = tensor.contents()
-                self._rows[tensor] = self._row_of(tensor, contents)
-                element, values = c_text.as_literals(tensor, contents)
-                array = f"const {element} {self._names[tensor]}_data[{values.size}]"
-                self._declarations[tensor] = f"extern {array};\n"
-                write(f"\nTDQ_PLACEMENT {array} = {{\n".encode())
-                c_text.write_literals(values, write)
-                write(b"};\n")
+    def _array_of(self, tensor: RawFile) -> list[Part]:
+        """Its row and its declaration are made too, while it is open."""
+        contents = tensor.contents()
+        self._rows[tensor] = self._row_of(tensor, contents)
+        element, values = c_text.as_literals(tensor, contents)
+        array = f"const {element} {self._names[tensor]}_data[{values.size}]"
+        self._declarations[tensor] = f"extern {array};\n"
+        return [f"\nTDQ_PLACEMENT {array} = {{\n", values, "};\n"]
 
-    def _list(self, tensor: RawFile) -> None:
-        self._rows[tensor] = self._row_of(tensor, tensor.contents())
-
-    def _write_table(self) -> None:
-        with self._folder.create(f"{self._prefix}.c") as write:
-            write(self._start.encode())
-            for index, (tensor, name) in enumerate(self._names.items()):
-                write(f"\nconst tdq_tensor {name} = {{\n    .index = {index},\n".encode())
-                write(self._rows[tensor] + b"};\n")
-            rows = "".join(f"    &{name},\n" for name in self._names.values())
-            table = f"const tdq_tensor* const {self._prefix}_tensors[] = {{\n{rows}    NULL,\n}};"
-            write(f"\n{table}\n".encode())
-            if self._layers:
-                write(f"\nconst tdq_layer {self._prefix}_layers[] = {{\n".encode())
-                write(f"{''.join(self._layers)}  {{.op = NULL}},\n}};\n".encode())
-
-    def _row_of(self, tensor: RawFile, contents: Array) -> bytes:
-        row = io.BytesIO()
-        row.write(self._fields_of(tensor, contents).encode())
-        _write_scaling(tensor, row.write)
-        return row.getvalue()
-
-    def _fields_of(self, tensor: RawFile, contents: Array) -> str:
-        facts = describe(tensor, contents)
-        for key in ("name", "file", "layout"):
-            facts[key] = None if facts[key] is None else c_text.string(facts[key])
-        for key in ("shape", "strides", "blocks", "inner_strides"):
-            facts[key] = c_text.array("size_t", facts[key])
-        return c_text.fields(
-            facts
-            | {
-                "dtype": _enumerator(tensor, facts["dtype"]),
-                "dtype_name": c_text.string(facts["dtype"]),
-                "element_bits": tensor.element_bits,
-                "rank": len(tensor.shape),
-                "count": math.prod(tensor.shape),
-                "axis": -1 if facts.get("axis") is None else facts["axis"],
-                "data": f"{self._names[tensor]}_data" if tensor in self._holders else None,
-                "crc32": f"{facts['crc32']:#010x}",
-                "tag": f"{tensor.tag:#010x}",
-            }
+    def _table(self) -> list[Part]:
+        text: list[Part] = [self._start]
+        for index, (tensor, name) in enumerate(self._names.items()):
+            start = f"\nconst tdq_tensor {name} = {{\n    .index = {index},\n"
+            text += (start, *self._rows[tensor], "};\n")
+        rows = "".join(f"    &{name},\n" for name in self._names.values())
+        text.append(
+            f"\nconst tdq_tensor* const {self._prefix}_tensors[] = {{\n{rows}    NULL,\n}};\n"
         )
+        if self._layers:
+            start = f"\nconst tdq_layer {self._prefix}_layers[] = {{\n"
+            text += (start, *self._layers, "  {.op = NULL},\n};\n")
+        return text
+
+    def _row_of(self, tensor: RawFile, contents: Array) -> list[Part]:
+        placement, meaning = _common_fields(tensor.format, tensor.scheme)
+        data = f"    .data = {self._names[tensor]}_data,\n" if tensor in self._holders else ""
+        return [
+            f"    .name = {c_text.string(tensor.entry.name)},\n"
+            f"    .file = {c_text.string(tensor.file.path)},\n{placement}"
+            f"    .crc32 = {tensor.crc32(contents):#010x},\n{meaning}{data}"
+            f"    .tag = {tensor.tag:#010x},\n",
+            *_scaling_of(tensor),
+        ]
 
     def _header(self) -> str:
         prefix = self._prefix
@@ -156,19 +148,42 @@ class CSource:
         return f"{text}#define {name}_data {self._names[holder]}_data\n"
 
 
-def _enumerator(tensor: RawFile, name: str) -> str:
-    if tensor.packed:
+@lru_cache(maxsize=1024)
+def _common_fields(format: RawFormat, scheme: Scheme | None) -> tuple[str, str]:
+    """The lines of a row that tensors of one format and scheme share."""
+    placement = dict(placement_of(format))
+    name = placement["dtype"]
+    placement["dtype"] = _enumerator(format, name)
+    for key in ("shape", "strides", "blocks", "inner_strides"):
+        placement[key] = c_text.array("size_t", placement.get(key))
+    if "layout" in placement:
+        placement["layout"] = c_text.string(placement["layout"])
+    meaning = dict(meaning_of(format, scheme))
+    meaning.setdefault("axis", -1)
+    derived = {
+        "dtype_name": c_text.string(name),
+        "element_bits": format.element_bits,
+        "rank": len(format.shape),
+        "count": math.prod(format.shape),
+    }
+    return c_text.fields(placement), c_text.fields(
+        meaning | derived if scheme else derived | meaning
+    )
+
+
+def _enumerator(format: RawFormat, name: str) -> str:
+    if format.packed:
         return f"TDQ_PACKED_{name.upper()}"
-    is_known = tensor.dtype.kind in "iu" or name in _ENUMERATED
+    is_known = format.dtype.kind in "iu" or name in _ENUMERATED
     return f"TDQ_{name.upper()}" if is_known else "TDQ_OTHER_BYTE"
 
 
-def _write_scaling(tensor: RawFile, write: Write) -> None:
+def _scaling_of(tensor: RawFile) -> list[Part]:
+    text: list[Part] = []
     for raw in tensor.scaling():
         element, values = c_text.as_literals(raw, raw.contents())
         if raw.kind == "scale":
-            write(b"    .scale_count = %d,\n" % values.size)
-        if values.any():
-            write(f"    .{raw.kind}s = (const {element}[]){{\n".encode())
-            c_text.write_literals(values, write)
-            write(b"    },\n")
+            text.append(f"    .scale_count = {values.size},\n")
+        if np.count_nonzero(values):
+            text += (f"    .{raw.kind}s = (const {element}[]){{\n", values, "    },\n")
+    return text

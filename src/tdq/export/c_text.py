@@ -9,14 +9,14 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import xxhash
 
-from tdq import _core
 from tdq.arrays.convert import Array
-from tdq.export.folder import Write, pieces
 from tdq.store.raw import RawFile
+from tdq.store.scan import pieces
 
 _LONGEST_LABEL = 100
 _LONGEST_STRING = 4095  # that C99 promises
 _PLAIN = re.compile(r"[A-Za-z0-9_.:/#-]{0,255}")
+_PUNCTUATION = re.compile("[^A-Za-z0-9]+")
 _TABLES = ("tensors", "tensor_count", "layers", "layer_count")
 _FLOATS = {"float32": "float", "float64": "double"}
 _ENDINGS = ("", "_data", "_size")
@@ -34,7 +34,7 @@ def check_prefix(prefix: str) -> None:
 def identifiers(tensors: list[RawFile], prefix: str) -> dict[RawFile, str]:
     """Where names differ only in punctuation, each gets a hash, so that none passes for another."""
     labels = {
-        tensor: re.sub("[^A-Za-z0-9]+", "_", tensor.entry.name)[:_LONGEST_LABEL].strip("_")
+        tensor: _PUNCTUATION.sub("_", tensor.entry.name)[:_LONGEST_LABEL].strip("_")
         for tensor in tensors
     }
     while True:
@@ -85,8 +85,3 @@ def as_literals(tensor: RawFile, contents: Array) -> tuple[str, Array]:
         return _FLOATS[name], contents.view(dtype)
     size = dtype.itemsize // (2 if dtype.kind == "c" else 1)
     return f"uint{8 * size}_t", contents.view(f"u{size}")
-
-
-def write_literals(values: Array, write: Write) -> None:
-    for piece in pieces(values):
-        write(_core.format_literals(piece))

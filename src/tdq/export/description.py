@@ -5,11 +5,15 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout
+from tdq.arrays.scheme import Scheme
 from tdq.store.raw import RawFile
+from tdq.store.raw_format import RawFormat
 
 
 class Strides(NamedTuple):
@@ -21,45 +25,58 @@ class Strides(NamedTuple):
 
 
 def describe(tensor: RawFile, contents: Array) -> dict[str, Any]:
-    """The fields of a `tdq_tensor` that JSON can hold too. Those that do not apply are None."""
-    layout = tensor.layout
-    strides = strides_of(tensor)
-    fields = {
+    """The fields of a `tdq_tensor` that JSON can hold too, without those that do not apply."""
+    return {
         "name": tensor.entry.name,
         "file": tensor.file.path,
-        "size": tensor.file.size,
-        "dtype": tensor.dtype_name.replace("8", "4") if tensor.packed else tensor.dtype_name,
-        "shape": tensor.shape,
-        "strides": strides.outer,
-        "blocks": strides.blocks,
-        "inner_strides": strides.inner,
-        "layout": layout and f"{layout.axes}:{layout.order}",
+        **placement_of(tensor.format),
         "crc32": tensor.crc32(contents),
-    }
-    if tensor.quantization is None:
-        return fields
-    scheme = tensor.quantization.scheme
-    return fields | {
-        "bits": scheme.bits if tensor.element_bits <= 16 else tensor.element_bits,
-        "axis": axis_of(tensor),
-        "group_size": scheme.group_size,
+        **meaning_of(tensor.format, tensor.scheme),
     }
 
 
-def axis_of(tensor: RawFile) -> int | None:
+@lru_cache(maxsize=1024)
+def placement_of(format: RawFormat) -> Mapping[str, Any]:
+    layout, name = format.layout, format.dtype.name
+    strides = _strides_of(format)
+    return _applying(
+        size=format.size,
+        dtype=name.replace("8", "4") if format.packed else name,
+        shape=format.shape,
+        strides=strides.outer,
+        blocks=strides.blocks,
+        inner_strides=strides.inner,
+        layout=layout and f"{layout.axes}:{layout.order}",
+    )
+
+
+def meaning_of(format: RawFormat, scheme: Scheme | None) -> Mapping[str, Any]:
+    if scheme is None:
+        return {}
+    return _applying(
+        bits=scheme.bits if format.element_bits <= 16 else format.element_bits,
+        axis=axis_of(format, scheme),
+        group_size=scheme.group_size,
+    )
+
+
+def axis_of(format: RawFormat, scheme: Scheme | None) -> int | None:
     """The axis that its scales run along, counted from the first."""
-    axis = tensor.quantization.scheme.axis if tensor.quantization else None
-    return None if axis is None else int(axis) % len(tensor.shape)
+    return None if scheme is None or scheme.axis is None else int(scheme.axis) % len(format.shape)
 
 
-def strides_of(tensor: RawFile) -> Strides:
-    layout = tensor.layout
+def _applying(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _strides_of(format: RawFormat) -> Strides:
+    layout = format.layout
     if layout is None:
-        return Strides(_dense(tensor.shape))
+        return Strides(_dense(format.shape))
     if layout.strides is not None:
-        return Strides([stride // tensor.dtype.itemsize for stride in layout.strides])
+        return Strides([stride // format.dtype.itemsize for stride in layout.strides])
     levels = re.findall(r"(\d*)([A-Za-z])", layout.order or "")
-    padded = _without_tail(layout).padded_shape(tensor.shape, tensor.dtype)
+    padded = _without_tail(layout).padded_shape(format.shape, format.dtype)
     steps = {letter: step for (_, letter), step in zip(levels, _dense(padded), strict=True)}
     blocks = {letter.upper(): int(block) for block, letter in levels if block}
     outer = [steps[axis] for axis in layout.axes]

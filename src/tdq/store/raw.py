@@ -18,7 +18,7 @@ from tdq.store.manifest import Kind
 
 
 class RawFile:
-    """`quantization` says what its elements mean, and is None unless they are scaled integers."""
+    """`scheme` says what its elements mean, and is None unless they are scaled integers."""
 
     def __init__(self, entry: Entry, kind: Kind) -> None:
         self.entry = entry
@@ -28,11 +28,8 @@ class RawFile:
         self.dtype, self.shape, self.layout, self.packed = self.format
         self.dtype_name = _name_of(self.dtype)
         holds_integers = kind in ("values", "quantized") and self.dtype.kind in "iu"
-        self.quantization = entry.record.quantization if holds_integers else None
-
-    @property
-    def element_bits(self) -> int:
-        return 4 if self.packed else 8 * self.dtype.itemsize
+        known = entry.record.quantization
+        self.scheme = known.scheme if known and holds_integers else None
 
     def contents(self) -> Array:
         """Its bytes. A damaged golden would be blamed on the board, so they are verified."""
@@ -51,7 +48,7 @@ class RawFile:
 
     def scaling(self) -> list[RawFile]:
         """The files of its scales and of any zero points."""
-        kinds: tuple[Kind, ...] = ("scale", "zero_point") if self.quantization else ()
+        kinds: tuple[Kind, ...] = ("scale", "zero_point") if self.scheme else ()
         return [RawFile(self.entry, kind) for kind in kinds if kind in self.entry.record.files]
 
     def crc32(self, contents: Array) -> int:

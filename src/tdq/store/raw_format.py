@@ -27,6 +27,10 @@ class RawFormat(NamedTuple):
         """In bytes, with any padding."""
         return _size_of(self)
 
+    @property
+    def element_bits(self) -> int:
+        return 4 if self.packed else 8 * self.dtype.itemsize
+
     def logical(self, contents: Array) -> Array:
         """The elements in the logical shape. Packed ones get a byte each."""
         if self.packed:

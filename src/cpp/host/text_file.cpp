@@ -1,0 +1,101 @@
+#include "host/text_file.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+namespace tdq::detail {
+namespace {
+
+constexpr std::size_t kBlockBytes = std::size_t{512} << 10;
+// Formatted at once. It is whole rows of literals, and its text in any format fits a block. So does
+// that of the longer pieces of wide words, which have little more than two characters a byte.
+constexpr std::size_t kPieceBytes = std::size_t{16} << 10;
+
+}  // namespace
+
+TextFileWriter::TextFileWriter(Executor& executor)
+    : executor_(executor), buffer_(new char[2 * kBlockBytes]), end_(buffer_.get()) {}
+
+Status TextFileWriter::create(const char* path) {
+  path_ = path;
+  written_ = 0;
+  const int error = file_.create(path, false);
+  return error == 0 ? Status() : Status::system_error(error, path);
+}
+
+Status TextFileWriter::add(std::string_view text) {
+  for (std::size_t done = 0; done < text.size(); done += kBlockBytes) {
+    TDQ_TRY(make_room());
+    end_ += text.copy(end_, kBlockBytes, done);
+  }
+  return {};
+}
+
+Status TextFileWriter::add_literals(ConstBuffer values, DType dtype) {
+  const auto* const bytes = static_cast<const std::uint8_t*>(values.data);
+  for (std::size_t done = 0; done < values.bytes; done += kPieceBytes) {
+    const std::size_t size = std::min(kPieceBytes, values.bytes - done);
+    TDQ_TRY(make_room());
+    end_ = format_literals({bytes + done, size}, dtype, end_);
+    executor_.advance(static_cast<Index>(size));
+  }
+  return {};
+}
+
+Status TextFileWriter::add_words(ConstBuffer contents, const WordFormat& format) {
+  TDQ_TRY(format.check(contents.bytes));
+  const std::size_t width = format.word_bytes;
+  const std::size_t unit = width * format.swapped_bytes;
+  const std::size_t step = std::max(kPieceBytes / unit, std::size_t{1}) * unit;
+  std::vector<std::uint8_t> copy;
+  for (std::size_t done = 0; done < contents.bytes; done += step) {
+    const auto* const start = static_cast<const std::uint8_t*>(contents.data) + done;
+    ConstBuffer piece = {start, std::min(step, contents.bytes - done)};
+    if (format.swapped_bytes > 1 || piece.bytes % width != 0) {
+      copy.assign(start, start + piece.bytes);
+      for (std::size_t i = 0; i < piece.bytes; i += format.swapped_bytes) {
+        std::reverse(copy.data() + i, copy.data() + i + format.swapped_bytes);
+      }
+      copy.resize((piece.bytes + width - 1) / width * width);
+      piece = {copy.data(), copy.size()};
+    }
+    TDQ_TRY(make_room());
+    end_ = format_words(piece, format, static_cast<Index>(done / width), end_);
+    executor_.advance(static_cast<Index>(piece.bytes));
+  }
+  if (contents.bytes > 0) end_ -= format.ending.size();
+  return {};
+}
+
+Status TextFileWriter::add_numbers(const View& tensor, const TextFormat& format) {
+  Status status;
+  const auto sink = [&](std::string_view text) {
+    status = add(text);
+    return status.ok();
+  };
+  TDQ_TRY(format_text(tensor, format, sink, executor_));
+  return status;
+}
+
+Status TextFileWriter::close() {
+  TDQ_TRY(write(static_cast<std::size_t>(end_ - buffer_.get())));
+  const int error = file_.close();
+  return error == 0 ? Status() : Status::system_error(error, path_);
+}
+
+Status TextFileWriter::make_room() {
+  return end_ < buffer_.get() + kBlockBytes ? Status() : write(kBlockBytes);
+}
+
+Status TextFileWriter::write(std::size_t bytes) {
+  file_.expect(bytes, written_);
+  if (const int error = file_.write({buffer_.get(), bytes})) {
+    return Status::system_error(error, path_);
+  }
+  written_ += bytes;
+  end_ = std::copy(buffer_.get() + bytes, end_, buffer_.get());
+  return {};
+}
+
+}  // namespace tdq::detail
