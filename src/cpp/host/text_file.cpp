@@ -1,8 +1,8 @@
 #include "host/text_file.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <vector>
+#include <cerrno>
+#include <new>
 
 namespace tdq::detail {
 namespace {
@@ -14,17 +14,22 @@ constexpr std::size_t kPieceBytes = std::size_t{16} << 10;
 
 }  // namespace
 
-TextFileWriter::TextFileWriter(Executor& executor)
-    : executor_(executor), buffer_(new char[2 * kBlockBytes]), end_(buffer_.get()) {}
-
-Status TextFileWriter::create(const char* path) {
-  path_ = path;
+Status TextWriter::write(const TextFile& file) {
+  if (!buffer_) buffer_.reset(new (std::nothrow) char[2 * kBlockBytes]);
+  end_ = buffer_.get();
+  path_ = file.path.c_str();
   written_ = 0;
-  const int error = file_.create(path, false);
-  return error == 0 ? Status() : Status::system_error(error, path);
+  TDQ_TRY(status_of(buffer_ ? file_.create(path_, false) : ENOMEM));
+  Status status;
+  for (auto part = file.parts.begin(); status.ok() && part != file.parts.end(); ++part) {
+    status = std::visit([this](const auto& known) { return add(known); }, *part);
+  }
+  if (status.ok()) status = flush(static_cast<std::size_t>(end_ - buffer_.get()));
+  const int error = file_.close();
+  return status.ok() ? status_of(error) : status;
 }
 
-Status TextFileWriter::add(std::string_view text) {
+Status TextWriter::add(std::string_view text) {
   for (std::size_t done = 0; done < text.size(); done += kBlockBytes) {
     TDQ_TRY(make_room());
     end_ += text.copy(end_, kBlockBytes, done);
@@ -32,7 +37,8 @@ Status TextFileWriter::add(std::string_view text) {
   return {};
 }
 
-Status TextFileWriter::add_literals(ConstBuffer values, DType dtype) {
+Status TextWriter::add(const Literals& part) {
+  const auto [values, dtype] = part;
   const auto* const bytes = static_cast<const std::uint8_t*>(values.data);
   for (std::size_t done = 0; done < values.bytes; done += kPieceBytes) {
     const std::size_t size = std::min(kPieceBytes, values.bytes - done);
@@ -43,7 +49,9 @@ Status TextFileWriter::add_literals(ConstBuffer values, DType dtype) {
   return {};
 }
 
-Status TextFileWriter::add_words(ConstBuffer contents, const WordFormat& format) {
+Status TextWriter::add(const Words& part) {
+  const ConstBuffer contents = part.contents;
+  const WordFormat& format = *part.format;
   TDQ_TRY(format.check(contents.bytes));
   const std::size_t width = format.word_bytes;
   const std::size_t unit = width * format.swapped_bytes;
@@ -68,34 +76,31 @@ Status TextFileWriter::add_words(ConstBuffer contents, const WordFormat& format)
   return {};
 }
 
-Status TextFileWriter::add_numbers(const View& tensor, const TextFormat& format) {
+Status TextWriter::add(const Numbers& part) {
+  const Index count = static_cast<Index>(part.values.bytes) / size_of(part.dtype);
   Status status;
   const auto sink = [&](std::string_view text) {
     status = add(text);
     return status.ok();
   };
-  TDQ_TRY(format_text(tensor, format, sink, executor_));
+  TDQ_TRY(format_text({part.values.data, part.dtype, Shape{count}}, {}, sink, executor_));
   return status;
 }
 
-Status TextFileWriter::close() {
-  TDQ_TRY(write(static_cast<std::size_t>(end_ - buffer_.get())));
-  const int error = file_.close();
-  return error == 0 ? Status() : Status::system_error(error, path_);
+Status TextWriter::make_room() {
+  return end_ < buffer_.get() + kBlockBytes ? Status() : flush(kBlockBytes);
 }
 
-Status TextFileWriter::make_room() {
-  return end_ < buffer_.get() + kBlockBytes ? Status() : write(kBlockBytes);
-}
-
-Status TextFileWriter::write(std::size_t bytes) {
+Status TextWriter::flush(std::size_t bytes) {
   file_.expect(bytes, written_);
-  if (const int error = file_.write({buffer_.get(), bytes})) {
-    return Status::system_error(error, path_);
-  }
+  TDQ_TRY(status_of(file_.write({buffer_.get(), bytes})));
   written_ += bytes;
   end_ = std::copy(buffer_.get() + bytes, end_, buffer_.get());
   return {};
+}
+
+Status TextWriter::status_of(int error) const {
+  return error == 0 ? Status() : Status::system_error(error, path_);
 }
 
 }  // namespace tdq::detail

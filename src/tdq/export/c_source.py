@@ -8,13 +8,13 @@ from importlib import resources
 
 import numpy as np
 
+from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.arrays.scheme import Scheme
 from tdq.export import c_text
 from tdq.export.c_layers import layer_rows
 from tdq.export.description import meaning_of, placement_of
-from tdq.export.folder import Folder
-from tdq.export.text_files import Part
+from tdq.export.folder import Folder, Part
 from tdq.progress import progress
 from tdq.store.raw import RawFile
 from tdq.store.raw_format import RawFormat
@@ -22,6 +22,7 @@ from tdq.store.raw_format import RawFormat
 # A compiler needs some 100 bytes of memory for each literal, so the data is spread over files.
 _PART_BYTES = 1 << 20
 _NOTE = "/* Written by tdq export. */\n"
+_LITERALS = _core.Spelling.literals
 _ENUMERATED = ("float16", "bfloat16", "bool", "complex64", "complex128", "float32", "float64")
 
 
@@ -58,17 +59,16 @@ class CSource:
                 for tensor in tensors:
                     text += self._array_of(tensor)
                     step()
-                size = sum(tensor.file.size for tensor in tensors)
-                self._folder.write(f"{self._prefix}_data{number}.c", text, size)
+                self._folder.write(f"{self._prefix}_data{number}.c", *text)
             for tensor in self._names:
                 if tensor not in self._rows:
                     self._rows[tensor] = self._row_of(tensor, tensor.contents())
                     step()
-        self._folder.write(f"{self._prefix}.c", self._table())
-        self._folder.write(f"{self._prefix}.h", [self._header()])
+        self._folder.write(f"{self._prefix}.c", *self._table())
+        self._folder.write(f"{self._prefix}.h", self._header())
         runtime = resources.files(__package__) / "runtime"
         for name in ("tdq_check.h", "tdq_check.c", *["tdq_layer.h"] * bool(self._layers)):
-            self._folder.write(name, [(runtime / name).read_bytes()])
+            self._folder.write(name, (runtime / name).read_text("utf-8"))
 
     def _parts(self) -> list[list[RawFile]]:
         parts: list[list[RawFile]] = []
@@ -88,7 +88,7 @@ class CSource:
         element, values = c_text.as_literals(tensor, contents)
         array = f"const {element} {self._names[tensor]}_data[{values.size}]"
         self._declarations[tensor] = f"extern {array};\n"
-        return [f"\nTDQ_PLACEMENT {array} = {{\n", values, "};\n"]
+        return [f"\nTDQ_PLACEMENT {array} = {{\n", (values, _LITERALS), "};\n"]
 
     def _table(self) -> list[Part]:
         text: list[Part] = [self._start]
@@ -185,5 +185,5 @@ def _scaling_of(tensor: RawFile) -> list[Part]:
         if raw.kind == "scale":
             text.append(f"    .scale_count = {values.size},\n")
         if np.count_nonzero(values):
-            text += (f"    .{raw.kind}s = (const {element}[]){{\n", values, "    },\n")
+            text += (f"    .{raw.kind}s = (const {element}[]){{\n", (values, _LITERALS), "    },\n")
     return text

@@ -7,18 +7,22 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
+from tdq import _core
+from tdq.arrays.convert import Array
 from tdq.errors import add_note, check_overwrite, listed
-from tdq.export.text_files import Part, TextFiles
 from tdq.reading import Limit, read_utf8
 from tdq.store.ownership import is_litter
 from tdq.store.staging import new_folder
 
 INDEX = "tdq-export.json"
 _LIMIT = Limit("an export's index", 1024)
+
+# Of a file: a text, or a dense array and how it is to be formatted.
+Part: TypeAlias = "str | tuple[Array, _core.Spelling | _core.WordFormat]"
 
 
 class _Index(msgspec.Struct):
@@ -28,31 +32,31 @@ class _Index(msgspec.Struct):
 class Folder:
     """`facts` go into the index."""
 
-    def __init__(self, root: Path, texts: TextFiles) -> None:
+    def __init__(self, root: Path, texts: _core.TextQueue) -> None:
         self._root = root
         self._texts = texts
         self._folders = {""}
         self.files: list[str] = []
         self.facts: dict[str, Any] = {}
 
-    def write(self, name: str, parts: list[Part], size: int = 0) -> None:
-        """In the background. `size` is about the bytes that the parts hold, if they may be many."""
+    def write(self, name: str, *parts: Part) -> None:
+        """The file is formatted and written in the background."""
         if (inner := name.rpartition("/")[0]) not in self._folders:
             (self._root / inner).mkdir(exist_ok=True)
             self._folders.add(inner)
         self.files.append(name)
-        self._texts.add(f"{self._root}/{name}", parts, size)
+        self._texts.add(f"{self._root}/{name}", parts)
 
 
 @contextmanager
 def new_export(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Folder]:
     check = partial(_check_replaceable, overwrite=overwrite)
-    with new_folder(out, check) as root, closing(TextFiles()) as texts:
+    with new_folder(out, check) as root, closing(_core.TextQueue()) as texts:
         folder = Folder(root, texts)
         yield folder
         folder.files.sort()
-        index = msgspec.json.encode({**folder.facts, "files": folder.files})
-        folder.write(INDEX, [index.replace(b'{"name":', b'\n{"name":'), "\n"])
+        index = msgspec.json.encode({**folder.facts, "files": folder.files}).decode()
+        folder.write(INDEX, index.replace('{"name":', '\n{"name":'), "\n")
         texts.finish()
 
 

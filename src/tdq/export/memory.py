@@ -14,7 +14,7 @@ from tdq.export.folder import Folder
 from tdq.progress import progress
 from tdq.store.raw import RawFile
 from tdq.store.raw_format import RawFormat
-from tdq.store.text import TextFormat, as_reals
+from tdq.store.text import as_reals
 
 _WIDEST_WORD = 1 << 16
 
@@ -61,7 +61,6 @@ WORD_FORMATS = {
     ),
 }
 _ELEMENTS = Words(None, "little")
-_NUMBERS = TextFormat()._native
 _word_format = lru_cache(_core.WordFormat)
 
 
@@ -98,7 +97,7 @@ def _write(
     path = f"{raw.file.path.removesuffix('.bin')}.{format}"
     if format == "txt":
         numbers = as_reals(_elements_of(raw.format, contents))
-        folder.write(path, [(numbers, _NUMBERS)], numbers.nbytes)
+        folder.write(path, (numbers, _core.Spelling.numbers))
         return {"path": path}
     head, ending, tail, has_addresses = WORD_FORMATS[format]
     width = words.bits // 8 if words.bits else raw.dtype.itemsize
@@ -109,7 +108,7 @@ def _write(
     swapped = raw.dtype.itemsize // (2 if raw.dtype.kind == "c" else 1) if is_big else 1
     digits = len(f"{depth - 1:x}") if has_addresses else 0
     lines = contents, _word_format(width, is_big, swapped, digits, ending)
-    folder.write(path, [head.format_map(facts), lines, tail], contents.size)
+    folder.write(path, head.format_map(facts), lines, tail)
     return facts
 
 
