@@ -1,5 +1,7 @@
 """Gathers the commands, and turns every failure into one message."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -84,6 +86,8 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 if all is well, 1 for a difference or damage, and 2 for bad use or input."""
+    # Or else Python's last collections go through every module, for a tenth of a short command.
+    atexit.register(gc.freeze)
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():
