@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +28,18 @@ def tell(as_json: bool, facts: Any, *lines: str) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 3) -> None:
     """The first `left` columns are text, and the rest numbers. Nothing is cut or wrapped."""
-    lines = [header, *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = (
-            cell + gap if i < left else gap + cell
-            for i, (cell, gap) in enumerate(zip(line, gaps, strict=True))
-        )
-        print("  ".join(cells).rstrip())
+    columns = zip(header, *rows, strict=True)
+    padded = [
+        _padded(column, str.ljust if i < left else str.rjust) for i, column in enumerate(columns)
+    ]
+    print("\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True)))
+
+
+def _padded(column: Sequence[str], justify: Callable[[str, int], str]) -> list[str]:
+    cells = list(map(printable, column))
+    lengths = list(map(len if all(map(str.isascii, cells)) else cell_len, cells))
+    width = max(lengths)
+    return [justify(cell, width - n + len(cell)) for cell, n in zip(cells, lengths, strict=True)]
 
 
 def number(value: float | None, digits: int = 4) -> str:
