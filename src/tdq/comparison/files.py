@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from tdq import _core
 from tdq.arrays.convert import Array, bytes_of
 from tdq.arrays.layout import Layout
 from tdq.comparison.judge import Judge
 from tdq.comparison.results import Result
 from tdq.comparison.sides import Side
 from tdq.errors import listed, size_of
+from tdq.store.directory import read_bytes
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
 from tdq.store.reader import Dump
@@ -105,13 +105,12 @@ def _judge(file: Supplied, layout: Layout | None, judge: Judge) -> Result:
     entry = file.entry
     kind = _kind_of(file, layout)
     actual = _read(file, kind, layout)
-    meaning = entry.quantized
-    if kind in ("scale", "zero_point") and meaning is not None:
+    if kind in ("scale", "zero_point") and (scaling := entry.scaling(kind)) is not None:
         whole = actual.contents[: actual.contents.size // 4 * 4].view(actual.dtype)
-        return judge.scales(kind.replace("_", " "), np.asarray(getattr(meaning, kind)), whole)
+        return judge.scales(kind.replace("_", " "), scaling, whole)
     if kind in entry.record.files:
         return judge.values(Side.of_entry(entry, kind), actual)
-    if kind == "values" and meaning is not None:
+    if kind == "values" and (meaning := entry.quantized) is not None:
         return judge.mixed(
             actual, Side.of_entry(entry, "quantized"), meaning, floats_are_golden=False
         )
@@ -143,11 +142,10 @@ def _kind_of(file: Supplied, layout: Layout | None) -> Kind:
 
 
 def _read(file: Supplied, kind: Kind, layout: Layout | None) -> Side:
-    size_of(file.path)
+    size = size_of(file.path)
     is_text = file.path.suffix.lower() == ".txt"
-    side = Side.like(
-        file.entry, kind, np.empty(0, np.uint8) if is_text else _core.map_file(file.path, True)
-    )
+    contents = np.empty(0, np.uint8) if is_text else read_bytes(file.path, size)
+    side = Side.like(file.entry, kind, contents)
     if layout is not None and kind in ("values", "quantized"):
         side = dataclasses.replace(side, layout=layout)
     if not is_text:

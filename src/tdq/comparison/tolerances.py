@@ -45,7 +45,7 @@ class Tolerance:
         """Giving one of atol and rtol sets the other to 0."""
         if self.atol is not None or self.rtol is not None:
             return self.atol or 0.0, self.rtol or 0.0
-        share = max(_SHARES.get(dtype.name, 0.0) for dtype in dtypes)
+        share = max(_SHARES.get(dtype.type.__name__, 0.0) for dtype in dtypes)
         low, high = abs(entry.statistics.min or 0), abs(entry.statistics.max or 0)
         is_masked = low >= _SMALLEST_MASK and low > 50 * high and (entry.statistics.min or 0) < 0
         return share * (high if is_masked else max(low, high)), share

@@ -53,16 +53,20 @@ class Directory:
         return facts
 
     def read_checked(self, file: File) -> Array:
-        path = self._start + file.path
-        if file.size < _MAPPED_BYTES:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                contents = os.read(descriptor, file.size)
-            finally:
-                os.close(descriptor)
-            if len(contents) == file.size:
-                return np.frombuffer(contents, _BYTE)
-        return _core.map_file(path, True)
+        return read_bytes(self._start + file.path, file.size)
 
     def damaged(self, file: File, cause: str) -> DumpError:
         return manifest.damaged(self.path / file.path, cause)
+
+
+def read_bytes(path: str | Path, size: int) -> Array:
+    """A plain file whose size is known, read-only."""
+    if size < _MAPPED_BYTES:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            contents = os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
+        if len(contents) == size:
+            return np.frombuffer(contents, _BYTE)
+    return _core.map_file(path, True)

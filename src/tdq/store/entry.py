@@ -85,19 +85,26 @@ class Entry:
     @property
     def quantized(self) -> Quantized | None:
         """The integers as they lie in their file, with their scales, or None if there are none."""
-        kind, files, known = self._integers_kind(), self.record.files, self.record.quantization
-        if known is None or kind not in files or "scale" not in files:
+        kind, known = self._integers_kind(), self.record.quantization
+        if known is None or kind not in self.record.files:
+            return None
+        scale, zero_point = self.scaling("scale"), self.scaling("zero_point")
+        if scale is None or zero_point is None:
             return None
         format, contents = self.open(kind)
-        scale = RawFormat.logical(*self.open("scale"))
-        if "zero_point" in files:
-            zero_point = RawFormat.logical(*self.open("zero_point"))
-        else:
-            zero_point = np.zeros(scale.shape, np.int32)
         data, layout = format.padded(contents), format.layout
         return Quantized(
             data, scale[()], zero_point[()], known.scheme, self.shape, layout, format.dtype
         )
+
+    def scaling(self, kind: Kind) -> Array | None:
+        """Its "scale" or "zero_point" as an array, or None if no scales were kept."""
+        if self.record.quantization is None or "scale" not in self.record.files:
+            return None
+        if kind in self.record.files:
+            return RawFormat.logical(*self.open(kind))
+        format = self.format_of(kind)
+        return np.zeros(format.shape, format.dtype)
 
     def contents(self, kind: Kind) -> Array:
         """The bytes of one of its raw files."""
