@@ -84,10 +84,16 @@ def _options(
     pass
 
 
+def _spare_collections() -> None:
+    """Full ones visit every module and every tensor's result, for up to a fifth of a command."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 if all is well, 1 for a difference or damage, and 2 for bad use or input."""
-    # Or else Python's last collections go through every module, for a tenth of a short command.
-    atexit.register(gc.freeze)
+    if arguments is None:
+        _spare_collections()
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with warnings.catch_warnings():
