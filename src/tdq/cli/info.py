@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
@@ -37,6 +36,8 @@ def info(
         if not json:
             reports.summarize(dump, folder, as_json=False)
         return
+    from tempfile import TemporaryDirectory
+
     from tdq.capture.source import GraphSource
     from tdq.cli import layers, models
 
@@ -122,8 +123,6 @@ def _facts(entry: Entry, sqnr: float | None) -> dict[str, Any]:
 
 
 def _sqnr(entry: Entry) -> float | None:
-    from tdq.arrays.metrics import measure_error
-
     if not {"values", "quantized"} <= entry.record.files.keys():
         return None
-    return measure_error(entry.array, entry.quantized).sqnr
+    return tdq.measure_error(entry.array, entry.quantized).sqnr
