@@ -45,6 +45,18 @@ def test_words_go_on_across_pieces_and_blocks(word_bytes, tmp_path):
     assert (tmp_path / "mif/weights/0-w.mif").read_text().splitlines()[5:] == [*lines, "END;"]
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_floats_of_every_exponent_read_back(dtype, tmp_path):
+    values = BYTES[:400_000].view(dtype)
+    limits = np.finfo(dtype)
+    edges = [0, -0.0, 1, 1.5, -1024, limits.max, limits.tiny, limits.smallest_subnormal]
+    values = np.concatenate([np.array(edges, dtype), values[np.isfinite(values)]])
+    tdq.export_dump(tdq.dump({"w": values}, tmp_path / "golden"), tmp_path / "c")
+    text = (tmp_path / "c/golden_data0.c").read_text().partition("{")[2]
+    found = [float.fromhex(literal.removesuffix("F")) for literal in text.split(",")[:-1]]
+    assert np.array(found, dtype).tobytes() == values.tobytes()
+
+
 def test_every_file_of_many_holds_its_own_tensor(threads, tmp_path):
     tensors = {f"w{i}": BYTES[i : i + 1 + 997 * (i % 100)] for i in range(300)}
     tdq.export_dump(tdq.dump(tensors, tmp_path / "golden"), tmp_path / "hex", "hex")

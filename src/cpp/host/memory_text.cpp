@@ -17,12 +17,9 @@ namespace {
 constexpr std::string_view kAfterAddress = " : ";
 constexpr std::size_t kSlack = 32;  // short texts are stored whole, and then partly written over
 
-// The text of one byte, copied as 8 bytes whatever its length.
-struct Spelling {
-  char text[7];
-  std::uint8_t length;
-};
-using Spellings = std::array<Spelling, 256>;
+// The text of each byte, in a little-endian word whose last byte is the length.
+using Spellings = std::array<std::uint64_t, 256>;
+constexpr int kLengthShift = 56;
 
 constexpr auto kHexPairs = [] {
   std::array<std::array<char, 2>, 256> pairs = {};
@@ -47,12 +44,31 @@ char* put_hex(char* to, std::uint64_t number, int digits) {
   return to;
 }
 
+// The text of std::to_chars, which takes several times as long. The value is not negative.
+template <class T>
+char* put_hex_float(char* to, T value) {
+  using Limits = std::numeric_limits<T>;
+  if (value < Limits::min())
+    return std::to_chars(to, to + kSlack, value, std::chars_format::hex).ptr;
+  constexpr int kFractionBits = Limits::digits - 1;
+  constexpr int kDigits = (kFractionBits + 3) / 4;
+  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> bits;
+  std::memcpy(&bits, &value, sizeof(bits));
+  to = put_hex(put(to, "1."), std::uint64_t{bits} << (4 * kDigits - kFractionBits), kDigits);
+  while (to[-1] == '0') --to;
+  if (to[-1] == '.') --to;
+  const int exponent = static_cast<int>(bits >> kFractionBits) - (Limits::max_exponent - 1);
+  *to++ = 'p';
+  *to++ = exponent < 0 ? '-' : '+';
+  return std::to_chars(to, to + kSlack, std::abs(exponent)).ptr;
+}
+
 template <class T>
 char* put_literal(char* to, T value) {
   if constexpr (std::is_floating_point_v<T>) {
     // C lets a compiler be one step off on a decimal literal, but not on one in hex.
     to = put(to, std::signbit(value) ? "-0x" : "0x");
-    to = std::to_chars(to, to + kSlack, std::fabs(value), std::chars_format::hex).ptr;
+    to = put_hex_float(to, std::fabs(value));
     return put(to, sizeof(T) == 4 ? "F," : ",");
   } else if constexpr (std::is_unsigned_v<T>) {
     return put(put_hex(put(to, "0x"), value, 2 * sizeof(T)), ",");
@@ -68,28 +84,33 @@ Spellings spell_bytes() {
   Spellings spellings = {};
   for (std::size_t i = 0; i < spellings.size(); ++i) {
     char text[2 * kSlack] = {};
-    spellings[i].length = static_cast<std::uint8_t>(put_literal(text, static_cast<T>(i)) - text);
-    std::memcpy(spellings[i].text, text, sizeof(Spelling::text));
+    text[kLengthShift / 8] = static_cast<char>(put_literal(text, static_cast<T>(i)) - text);
+    std::memcpy(&spellings[i], text, sizeof(spellings[i]));
   }
   return spellings;
 }
 
-template <class T, class Put>
-char* put_rows(const std::uint8_t* bytes, std::size_t count, char* to, const Put& put_one) {
+// Looking up eight values before storing any text is a quarter faster than taking turns.
+template <class T, class Look, class Put>
+char* put_rows(ConstBuffer piece, char* to, const Look& look_up, const Put& put_one) {
   constexpr std::size_t kRow = 32 / sizeof(T);
-  const auto value_at = [bytes](std::size_t position) {
+  constexpr std::size_t kAtOnce = std::min(kRow, std::size_t{8});
+  const auto item_at = [&](std::size_t position) {
     T value;
-    std::memcpy(&value, bytes + position * sizeof(T), sizeof(T));
-    return value;
+    std::memcpy(&value, static_cast<const char*>(piece.data) + position * sizeof(T), sizeof(T));
+    return look_up(value);
   };
+  const std::size_t count = piece.bytes / sizeof(T);
   std::size_t done = 0;
-  for (; count - done >= kRow; done += kRow) {
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < kRow; ++i) to = put_one(to, value_at(done + i));
-    *to++ = '\n';
+  for (; count - done >= kRow; *to++ = '\n') {
+    for (std::size_t run = 0; run < kRow / kAtOnce; ++run) {
+      decltype(item_at(0)) items[kAtOnce];
+      for (auto& item : items) item = item_at(done++);
+      for (const auto item : items) to = put_one(to, item);
+    }
   }
   if (done == count) return to;
-  for (; done < count; ++done) to = put_one(to, value_at(done));
+  for (; done < count; ++done) to = put_one(to, item_at(done));
   return put(to, "\n");
 }
 
@@ -152,16 +173,15 @@ char* format_literals(ConstBuffer piece, DType dtype, char* to) {
   const StandardFloatMode mode;
   return with_number_type(dtype, [&](auto type) {
     using T = decltype(type);
-    const auto* const bytes = static_cast<const std::uint8_t*>(piece.data);
     if constexpr (sizeof(T) == 1) {
       static const Spellings spellings = spell_bytes<T>();
-      return put_rows<std::uint8_t>(bytes, piece.bytes, to, [](char* next, std::uint8_t byte) {
-        const std::size_t length = spellings[byte].length;
-        std::memcpy(next, &spellings[byte], sizeof(Spelling));
-        return next + length;
+      const auto spell = [](std::uint8_t byte) { return spellings[byte]; };
+      return put_rows<std::uint8_t>(piece, to, spell, [](char* next, std::uint64_t spelling) {
+        std::memcpy(next, &spelling, sizeof(spelling));
+        return next + (spelling >> kLengthShift);
       });
     } else {
-      return put_rows<T>(bytes, piece.bytes / sizeof(T), to, put_literal<T>);
+      return put_rows<T>(piece, to, [](T value) { return value; }, put_literal<T>);
     }
   });
 }
