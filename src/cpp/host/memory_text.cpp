@@ -80,14 +80,27 @@ char* put_literal(char* to, T value) {
 }
 
 template <class T>
-Spellings spell_bytes() {
-  Spellings spellings = {};
-  for (std::size_t i = 0; i < spellings.size(); ++i) {
-    char text[2 * kSlack] = {};
-    text[kLengthShift / 8] = static_cast<char>(put_literal(text, static_cast<T>(i)) - text);
-    std::memcpy(&spellings[i], text, sizeof(spellings[i]));
-  }
+char* put_line(char* to, T value) {
+  return put(std::to_chars(to, to + kSlack, +value).ptr, "\n");
+}
+
+template <class T, char* (*kPut)(char*, T)>
+const Spellings& spellings_by() {
+  static const Spellings spellings = [] {
+    Spellings all = {};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      char text[2 * kSlack] = {};
+      text[kLengthShift / 8] = static_cast<char>(kPut(text, static_cast<T>(i)) - text);
+      std::memcpy(&all[i], text, sizeof(all[i]));
+    }
+    return all;
+  }();
   return spellings;
+}
+
+char* put_spelling(char* to, std::uint64_t spelling) {
+  std::memcpy(to, &spelling, sizeof(spelling));
+  return to + (spelling >> kLengthShift);
 }
 
 // Looking up eight values before storing any text is a quarter faster than taking turns.
@@ -169,17 +182,22 @@ char* format_words(ConstBuffer piece, const WordFormat& format, Index address, c
   }
 }
 
+char* format_decimal_bytes(ConstBuffer piece, bool is_signed, char* to) {
+  const Spellings& spellings =
+      is_signed ? spellings_by<std::int8_t, put_line>() : spellings_by<std::uint8_t, put_line>();
+  const auto* const bytes = static_cast<const std::uint8_t*>(piece.data);
+  for (std::size_t i = 0; i < piece.bytes; ++i) to = put_spelling(to, spellings[bytes[i]]);
+  return to;
+}
+
 char* format_literals(ConstBuffer piece, DType dtype, char* to) {
   const StandardFloatMode mode;
   return with_number_type(dtype, [&](auto type) {
     using T = decltype(type);
     if constexpr (sizeof(T) == 1) {
-      static const Spellings spellings = spell_bytes<T>();
-      const auto spell = [](std::uint8_t byte) { return spellings[byte]; };
-      return put_rows<std::uint8_t>(piece, to, spell, [](char* next, std::uint64_t spelling) {
-        std::memcpy(next, &spelling, sizeof(spelling));
-        return next + (spelling >> kLengthShift);
-      });
+      const Spellings& spellings = spellings_by<T, put_literal<T>>();
+      const auto spell = [&](std::uint8_t byte) { return spellings[byte]; };
+      return put_rows<std::uint8_t>(piece, to, spell, put_spelling);
     } else {
       return put_rows<T>(piece, to, [](T value) { return value; }, put_literal<T>);
     }

@@ -26,6 +26,9 @@ struct WordFormat {
 // The piece holds whole words, the first of which has this address.
 char* format_words(ConstBuffer piece, const WordFormat& format, Index address, char* to);
 
+// A line for each int8 or uint8.
+char* format_decimal_bytes(ConstBuffer piece, bool is_signed, char* to);
+
 // Literals with commas, in rows, that a C99 compiler reads back exactly. Signed integers are
 // decimal, and the rest hex. Floats must be finite.
 char* format_literals(ConstBuffer piece, DType dtype, char* to);

@@ -37,16 +37,21 @@ Status TextWriter::add(std::string_view text) {
   return {};
 }
 
-Status TextWriter::add(const Literals& part) {
-  const auto [values, dtype] = part;
-  const auto* const bytes = static_cast<const std::uint8_t*>(values.data);
-  for (std::size_t done = 0; done < values.bytes; done += kPieceBytes) {
-    const std::size_t size = std::min(kPieceBytes, values.bytes - done);
+template <class Format>
+Status TextWriter::add_pieces(ConstBuffer whole, std::size_t step, const Format& format) {
+  for (std::size_t done = 0; done < whole.bytes; done += step) {
+    const std::size_t size = std::min(step, whole.bytes - done);
     TDQ_TRY(make_room());
-    end_ = format_literals({bytes + done, size}, dtype, end_);
+    end_ = format({static_cast<const std::uint8_t*>(whole.data) + done, size}, done);
     executor_.advance(static_cast<Index>(size));
   }
   return {};
+}
+
+Status TextWriter::add(const Literals& part) {
+  return add_pieces(part.values, kPieceBytes, [&](ConstBuffer piece, std::size_t) {
+    return format_literals(piece, part.dtype, end_);
+  });
 }
 
 Status TextWriter::add(const Words& part) {
@@ -57,10 +62,9 @@ Status TextWriter::add(const Words& part) {
   const std::size_t unit = width * format.swapped_bytes;
   const std::size_t step = std::max(kPieceBytes / unit, std::size_t{1}) * unit;
   std::vector<std::uint8_t> copy;
-  for (std::size_t done = 0; done < contents.bytes; done += step) {
-    const auto* const start = static_cast<const std::uint8_t*>(contents.data) + done;
-    ConstBuffer piece = {start, std::min(step, contents.bytes - done)};
+  const auto format_piece = [&](ConstBuffer piece, std::size_t offset) {
     if (format.swapped_bytes > 1 || piece.bytes % width != 0) {
+      const auto* const start = static_cast<const std::uint8_t*>(piece.data);
       copy.assign(start, start + piece.bytes);
       for (std::size_t i = 0; i < piece.bytes; i += format.swapped_bytes) {
         std::reverse(copy.data() + i, copy.data() + i + format.swapped_bytes);
@@ -68,15 +72,19 @@ Status TextWriter::add(const Words& part) {
       copy.resize((piece.bytes + width - 1) / width * width);
       piece = {copy.data(), copy.size()};
     }
-    TDQ_TRY(make_room());
-    end_ = format_words(piece, format, static_cast<Index>(done / width), end_);
-    executor_.advance(static_cast<Index>(piece.bytes));
-  }
+    return format_words(piece, format, static_cast<Index>(offset / width), end_);
+  };
+  TDQ_TRY(add_pieces(contents, step, format_piece));
   if (contents.bytes > 0) end_ -= format.ending.size();
   return {};
 }
 
 Status TextWriter::add(const Numbers& part) {
+  if (part.dtype == DType::int8 || part.dtype == DType::uint8) {
+    return add_pieces(part.values, kPieceBytes, [&](ConstBuffer piece, std::size_t) {
+      return format_decimal_bytes(piece, part.dtype == DType::int8, end_);
+    });
+  }
   const Index count = static_cast<Index>(part.values.bytes) / size_of(part.dtype);
   Status status;
   const auto sink = [&](std::string_view text) {

@@ -49,6 +49,9 @@ class TextWriter {
   Status add(const Literals& part);
   Status add(const Words& part);
   Status add(const Numbers& part);
+  // format(piece, its offset) puts text at end_, and returns the new end.
+  template <class Format>
+  Status add_pieces(ConstBuffer whole, std::size_t step, const Format& format);
   // After this, a block's worth of text fits behind end_.
   Status make_room();
   Status flush(std::size_t bytes);

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import math
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -18,7 +20,7 @@ from tdq.errors import listed
 from tdq.export.description import axis_of
 from tdq.progress import progress
 from tdq.store import scan
-from tdq.store.raw import RawFile
+from tdq.store.raw import RawFile, name_of
 
 _CODES = {name: code for code, name in DTYPES.items()}
 _PARTS = ("scale", "zero_point", "axis", "group_size")
@@ -39,11 +41,17 @@ def write_npz(file: IO[bytes], tensors: list[RawFile]) -> None:
         for member, array in _read(_members(tensors)):
             is_foreign = array.dtype.type.__module__ == "ml_dtypes"  # which .npy cannot name
             dtype = np.dtype(np.float32) if is_foreign else array.dtype
-            header = {"descr": dtype.str, "fortran_order": False, "shape": member.shape}
             with archive.open(f"{member.key}.npy", "w", force_zip64=True) as stream:
-                np.lib.format.write_array_header_1_0(stream, header)
+                stream.write(_npy_header(dtype, member.shape))
                 for piece in scan.pieces(array):
                     stream.write(bytes_of(piece.astype(dtype, copy=False)).data)
+
+
+@lru_cache(maxsize=1024)
+def _npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    header, fields = io.BytesIO(), {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return header.getvalue()
 
 
 def write_safetensors(file: IO[bytes], tensors: list[RawFile]) -> None:
@@ -51,10 +59,10 @@ def write_safetensors(file: IO[bytes], tensors: list[RawFile]) -> None:
     members = sorted(_members(tensors), key=lambda member: -member.dtype.itemsize)
     header, end = {}, 0
     for key, dtype, shape, _ in members:
-        if dtype.name not in _CODES:
+        if (code := _CODES.get(name_of(dtype))) is None:
             raise ValueError(f"{key} is {dtype}, which safetensors cannot hold: exclude it.")
         begin, end = end, end + math.prod(shape) * dtype.itemsize
-        header[key] = {"dtype": _CODES[dtype.name], "shape": shape, "data_offsets": (begin, end)}
+        header[key] = {"dtype": code, "shape": shape, "data_offsets": (begin, end)}
     text = msgspec.json.encode(header)
     text += b" " * (-len(text) % 8)
     file.write(len(text).to_bytes(8, "little") + text)

@@ -68,7 +68,7 @@ class CSource:
         self._folder.write(f"{self._prefix}.h", self._header())
         runtime = resources.files(__package__) / "runtime"
         for name in ("tdq_check.h", "tdq_check.c", *["tdq_layer.h"] * bool(self._layers)):
-            self._folder.write(name, (runtime / name).read_text("utf-8"))
+            self._folder.write(name, (runtime / name).read_bytes())
 
     def _parts(self) -> list[list[RawFile]]:
         parts: list[list[RawFile]] = []

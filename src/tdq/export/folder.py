@@ -22,7 +22,7 @@ INDEX = "tdq-export.json"
 _LIMIT = Limit("an export's index", 1024)
 
 # Of a file: a text, or a dense array and how it is to be formatted.
-Part: TypeAlias = "str | tuple[Array, _core.Spelling | _core.WordFormat]"
+Part: TypeAlias = "str | bytes | tuple[Array, _core.Spelling | _core.WordFormat]"
 
 
 class _Index(msgspec.Struct):
@@ -55,8 +55,8 @@ def new_export(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Folder]
         folder = Folder(root, texts)
         yield folder
         folder.files.sort()
-        index = msgspec.json.encode({**folder.facts, "files": folder.files}).decode()
-        folder.write(INDEX, index.replace('{"name":', '\n{"name":'), "\n")
+        index = msgspec.json.encode({**folder.facts, "files": folder.files})
+        folder.write(INDEX, index.replace(b'{"name":', b'\n{"name":'), "\n")
         texts.finish()
 
 

@@ -30,7 +30,7 @@ class RawFile:
         self.file = entry.record.files[kind]
         self.format = entry.format_of(kind)
         self.dtype, self.shape, self.layout, self.packed = self.format
-        self.dtype_name = _name_of(self.dtype)
+        self.dtype_name = name_of(self.dtype)
         holds_integers = kind in ("values", "quantized") and self.dtype.kind in "iu"
         known = entry.record.quantization
         self.scheme = known.scheme if known and holds_integers else None
@@ -75,7 +75,7 @@ class RawFile:
 
 
 @lru_cache
-def _name_of(dtype: np.dtype[Any]) -> str:
+def name_of(dtype: np.dtype[Any]) -> str:
     """NumPy works it out anew each time, which takes as long as formatting a small tensor."""
     return dtype.name
 
