@@ -1,6 +1,7 @@
 """Each command as a whole process, on one tensor, on very many, and on one of over 2^31 values."""
 
 import compileall
+import os
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,17 @@ def run(folder: Path, line: str) -> str:
     return duration(time.perf_counter() - start)
 
 
+def read_every_file(folder: Path) -> str:
+    """For scale, and to show whether the files are still in the system's cache."""
+    paths = [item.path for item in os.scandir(folder)]
+    start = time.perf_counter()
+    for path in paths:
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 16):
+                pass
+    return duration(time.perf_counter() - start)
+
+
 def column(folder: Path, tensors: dict[str, np.ndarray]) -> list[str]:
     folder.mkdir()
     save_file(tensors, folder / "model.safetensors")
@@ -55,6 +67,7 @@ def column(folder: Path, tensors: dict[str, np.ndarray]) -> list[str]:
     tail, peak = values[-5000:].astype(np.float32), np.float32(np.abs(values[-5000:]).max())
     del tensors, values
     cells = [run(folder, line) for line in COMMANDS]
+    cells.append(read_every_file(folder / "golden/weights"))
     found = tdq.load(folder / "golden").weights[name].quantized.data[-5000:]
     assert np.array_equal(found, np.rint(tail / (peak / np.float32(127))))
     shutil.rmtree(folder)
@@ -77,8 +90,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         columns = [column(Path(name, "case"), make()) for make in cases.values()]
     print(f"\n| Command | {' | '.join(cases)} |\n" + "|---" * (1 + len(cases)) + "|")
-    for line, *cells in zip(COMMANDS, *columns, strict=True):
-        print(f"| `{line}` | {' | '.join(cells)} |")
+    titles = [*(f"`{line}`" for line in COMMANDS), "reading every file in Python"]
+    for title, *cells in zip(titles, *columns, strict=True):
+        print(f"| {title} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
