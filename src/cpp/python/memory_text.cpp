@@ -41,12 +41,12 @@ class PartsQueue {
     TextFile file = {path_from(path), {}, 0};
     for (const py::handle part : parts) append(file, part);
     if (!held_.emplace(file.path, parts).second) throw py::value_error("a file was added twice");
-    run([&] { return queue_.value().add(std::move(file)); });
-    for (const std::string& written : queue_.value().take_written()) held_.erase(written);
+    run([&] { return queue().add(std::move(file)); });
+    for (const std::string& written : queue().take_written()) held_.erase(written);
   }
 
   void finish() {
-    run([&] { return queue_.value().finish(); });
+    run([&] { return queue().finish(); });
   }
 
   void close() {
@@ -55,6 +55,11 @@ class PartsQueue {
   }
 
  private:
+  detail::TextQueue& queue() {
+    if (!queue_) throw py::value_error("the text queue is closed");
+    return *queue_;
+  }
+
   std::unordered_map<std::string, py::tuple> held_;
   // Last, so that it stops before the parts go.
   std::optional<detail::TextQueue> queue_{std::in_place, num_threads() - 1, executor()};

@@ -16,7 +16,7 @@ from tdq.store.manifest import Kind
 from tdq.store.raw_format import RawFormat
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Side:
     """`contents` are bytes, whose count may not be what the rest calls for."""
 

@@ -26,6 +26,7 @@ _LIMIT = Limit("a manifest", MAX_BYTES >> 20)
 Role = Literal["weight", "buffer", "input", "output"]
 PIXELS = "Image"  # the op of a board's input that holds pixels, where the model has floats
 Count = Annotated[int, Meta(ge=0, le=1 << 56)]
+_Int32 = Annotated[int, Meta(ge=-(1 << 31), lt=1 << 31)]
 
 _SAFE_PATH = re.compile(r"(weights|activations)/[A-Za-z0-9_][A-Za-z0-9_.~-]{0,254}")
 
@@ -41,7 +42,11 @@ else:
 
 @lru_cache(maxsize=1024)
 def _shared(text: bytes, kind: Any) -> Any:
-    return msgspec.json.decode(text, type=kind)
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        # To a plain ValueError, the outer decoder adds the place in the manifest.
+        raise ValueError(str(error).replace(" - at `$.", " for `")) from None
 
 
 class _Part(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -78,7 +83,7 @@ class Quantization(_Part, frozen=True):
 
     scheme: _SharedScheme
     scale: tuple[float, ...] | None = None
-    zero_point: tuple[int, ...] | None = None
+    zero_point: tuple[_Int32, ...] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.scheme, Raw):
