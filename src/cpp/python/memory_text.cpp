@@ -1,41 +1,96 @@
-#include "host/memory_text.hpp"
+#include <unordered_map>
 
+#include "host/crc_folding.hpp"
+#include "host/text_queue.hpp"
 #include "python/convert.hpp"
 
 namespace tdq::python {
 namespace {
 
-// The bytes that `format` writes into this much room.
-template <class Format>
-py::object formatted(std::size_t room, const Format& format) {
-  py::array text = new_array(numpy_dtype(DType::uint8), {static_cast<Index>(room)});
-  char* const start = static_cast<char*>(text.mutable_data());
-  char* end = start;
-  run([&] {
-    end = format(start);
-    return Status();
-  });
-  return text[py::slice(0, end - start, 1)];
+using detail::TextFile;
+using detail::WordFormat;
+
+enum class Spelling : std::uint8_t { literals, numbers };
+
+// A part is a text, or an array with its Spelling or WordFormat.
+void append(TextFile& file, const py::handle& part) {
+  if (!py::isinstance<py::tuple>(part)) {
+    const auto text = part.cast<std::string_view>();
+    file.parts.emplace_back(text);
+    file.bytes += text.size();
+    return;
+  }
+  const auto [object, format] = part.cast<std::pair<py::handle, py::handle>>();
+  if (!py::isinstance<py::array>(object)) throw py::type_error("only arrays can be formatted");
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  const ConstBuffer contents = bytes_of(array);
+  file.bytes += contents.bytes;
+  if (py::isinstance<WordFormat>(format)) {
+    file.parts.emplace_back(detail::Words{contents, format.cast<const WordFormat*>()});
+  } else if (format.cast<Spelling>() == Spelling::literals) {
+    file.parts.emplace_back(detail::Literals{contents, dtype_from(array.dtype())});
+  } else {
+    file.parts.emplace_back(detail::Numbers{contents, dtype_from(array.dtype())});
+  }
 }
+
+// Keeps the parts of each file alive until it is written.
+class PartsQueue {
+ public:
+  void add(const py::handle& path, const py::tuple& parts) {
+    TextFile file = {path_from(path), {}, 0};
+    for (const py::handle part : parts) append(file, part);
+    if (!held_.emplace(file.path, parts).second) throw py::value_error("a file was added twice");
+    run([&] { return queue().add(std::move(file)); });
+    for (const std::string& written : queue().take_written()) held_.erase(written);
+  }
+
+  void finish() {
+    run([&] { return queue().finish(); });
+  }
+
+  void close() {
+    queue_.reset();
+    held_.clear();
+  }
+
+ private:
+  detail::TextQueue& queue() {
+    if (!queue_) throw py::value_error("the text queue is closed");
+    return *queue_;
+  }
+
+  std::unordered_map<std::string, py::tuple> held_;
+  // Last, so that it stops before the parts go.
+  std::optional<detail::TextQueue> queue_{std::in_place, num_threads() - 1, executor()};
+};
 
 }  // namespace
 
 void bind_memory_text(py::module_& module) {
-  module.def("format_words", [](const py::array& array, std::size_t word_bytes, bool big_endian,
-                                Index address, int address_digits, const std::string& ending) {
-    const detail::WordFormat format = {word_bytes, big_endian, address_digits, ending};
-    const ConstBuffer piece = bytes_of(array);
-    raise_for(format.check(piece.bytes));
-    return formatted(format.room_for(piece.bytes),
-                     [&](char* to) { return detail::format_words(piece, format, address, to); });
+  module.def("fold_for_crc32", [](const py::array& array, std::uint32_t crc) {
+    const ConstBuffer data = bytes_of(array);
+    detail::FoldedBytes folded;
+    if (data.bytes < 2 * folded.size()) throw py::value_error("the data is too short to fold");
+    run([&] {
+      folded = detail::fold_for_crc32(data, crc);
+      return Status();
+    });
+    return py::bytes(reinterpret_cast<const char*>(folded.data()), folded.size());
   });
 
-  module.def("format_literals", [](const py::array& array) {
-    const ConstBuffer piece = bytes_of(array);
-    const DType dtype = dtype_from(array.dtype());
-    return formatted(detail::room_for_literals(piece.bytes),
-                     [&](char* to) { return detail::format_literals(piece, dtype, to); });
-  });
+  py::enum_<Spelling>(module, "Spelling")
+      .value("literals", Spelling::literals)
+      .value("numbers", Spelling::numbers);
+
+  py::class_<WordFormat>(module, "WordFormat")
+      .def(py::init<std::size_t, bool, std::size_t, int, std::string>());
+
+  py::class_<PartsQueue>(module, "TextQueue")
+      .def(py::init<>())
+      .def("add", &PartsQueue::add)
+      .def("finish", &PartsQueue::finish)
+      .def("close", &PartsQueue::close);
 }
 
 }  // namespace tdq::python
