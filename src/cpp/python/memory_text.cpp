@@ -1,6 +1,5 @@
 #include <unordered_map>
 
-#include "host/crc_folding.hpp"
 #include "host/text_queue.hpp"
 #include "python/convert.hpp"
 
@@ -68,17 +67,6 @@ class PartsQueue {
 }  // namespace
 
 void bind_memory_text(py::module_& module) {
-  module.def("fold_for_crc32", [](const py::array& array, std::uint32_t crc) {
-    const ConstBuffer data = bytes_of(array);
-    detail::FoldedBytes folded;
-    if (data.bytes < 2 * folded.size()) throw py::value_error("the data is too short to fold");
-    run([&] {
-      folded = detail::fold_for_crc32(data, crc);
-      return Status();
-    });
-    return py::bytes(reinterpret_cast<const char*>(folded.data()), folded.size());
-  });
-
   py::enum_<Spelling>(module, "Spelling")
       .value("literals", Spelling::literals)
       .value("numbers", Spelling::numbers);

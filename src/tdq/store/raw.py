@@ -11,14 +11,11 @@ import msgspec
 import numpy as np
 import xxhash
 
-from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.arrays.quantize import quantize
 from tdq.store import scan
 from tdq.store.entry import Entry
 from tdq.store.manifest import Kind
-
-_FOLDED_BYTES = 16 << 10  # from here, folding first is faster than zlib alone
 
 
 class RawFile:
@@ -83,8 +80,5 @@ def name_of(dtype: np.dtype[Any]) -> str:
 def crc32_of(array: Array) -> int:
     crc = 0
     for piece in scan.pieces(array):
-        if piece.nbytes < _FOLDED_BYTES:
-            crc = zlib.crc32(piece, crc)  # type: ignore[arg-type]
-        else:
-            crc = zlib.crc32(_core.fold_for_crc32(piece, crc), 0xFFFFFFFF)
+        crc = zlib.crc32(piece, crc)  # type: ignore[arg-type]
     return crc
