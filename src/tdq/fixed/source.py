@@ -110,6 +110,7 @@ class IntegerSource(OnnxSource):
                 tensor.op,
                 "accumulator",
                 layer.operands,
+                is_lasting=True,
             )
             tensor.sources += (layer.accumulator,)
         yield dataclasses.replace(tensor, layer=layer)

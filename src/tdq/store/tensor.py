@@ -41,7 +41,7 @@ class Tensor:
     layer: Layer | None = None
     repeat: str = ""  # what ends the name in a later run of a graph, such as "#1"
     port: int | None = None  # its place among the model's own inputs or outputs
-    is_lasting: bool = False  # an activation that nothing will change, so it is written later
+    is_lasting: bool = False  # an activation that, like a weight, stays as it is until `flush`
     is_weight: bool = field(init=False)
 
     def __post_init__(self) -> None:

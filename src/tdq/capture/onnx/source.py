@@ -122,12 +122,14 @@ class OnnxSource(GraphSource):
                             is_final=name in finals,
                             module=_module_of(node),
                             port=finals.index(name) if name in finals and not suffix else None,
+                            is_lasting=True,
                         )
                         for described in self._described(tensor, node):
                             sink.add(described, first_node + index)
                         if suffix:
                             items.setdefault(name, []).append(tensor.name)
             self._look_inside(node, owner, first_node + index, values, sink)
+        sink.flush()
         return {name: self._value_of(name, values) for name in finals}
 
     def layers(self, inputs: Any) -> Iterator[Layer]:
