@@ -183,3 +183,11 @@ def test_bad_files(tmp_path, change, message):
     path.write_text(json.dumps(fields | change))
     with pytest.raises(ValueError, match=message):
         tdq.Calibration.load(path)
+
+
+def test_torch_stages_run_in_eval_mode_and_stay_as_they_were():
+    model, x = nn.Sequential(nn.BatchNorm2d(3), nn.Dropout()), image() * 5
+    found = tdq.calibrate({"a": model}, None, [x], forward=lambda run, x: run["a"](x))
+    assert model.training
+    assert model[0].running_var.tolist() == [1, 1, 1]
+    assert np.float32(found.ranges["a/:output"].high) == model.eval()(x).max().item()

@@ -21,6 +21,13 @@ class Stages(Source):
             for key, value in source.producer().items()
         }
 
+    @contextmanager
+    def prepared(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for source in self._sources.values():
+                stack.enter_context(source.prepared())
+            yield
+
     def give_weights(self, sink: Sink) -> None:
         numbers: dict[tuple[str, int], int] = {}
         for name, source in self._sources.items():
