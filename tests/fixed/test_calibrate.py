@@ -191,3 +191,15 @@ def test_torch_stages_run_in_eval_mode_and_stay_as_they_were():
     assert model.training
     assert model[0].running_var.tolist() == [1, 1, 1]
     assert np.float32(found.ranges["a/:output"].high) == model.eval()(x).max().item()
+
+
+def test_workers_get_each_filling_of_one_buffer(out):
+    def refilled():
+        buffer = np.zeros(3, np.float32)
+        for value in (9, 1, 2):
+            buffer[:] = value
+            yield buffer
+
+    with ThreadPoolExecutor(1) as pool:
+        found = tdq.calibrate(nn.ReLU(), out, refilled(), executor=pool).ranges[":output"]
+    assert (found.low, found.high) == (1, 9)

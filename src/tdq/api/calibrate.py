@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import os
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -132,14 +133,15 @@ class _Job:
                     raise
                 step()
 
-    def __call__(self, samples: list[tuple[int, Any]]) -> tuple[Statistics, int]:
+    def __call__(self, samples: list[bytes]) -> tuple[Statistics, int]:
         self.source.adopt(self.producer)
         statistics = self.new_statistics()
-        self.feed(samples, statistics, lambda: None)
+        self.feed(map(pickle.loads, samples), statistics, lambda: None)
         return statistics, len(samples)
 
 
-def _tasks(samples: Iterable[Any]) -> Iterator[list[tuple[int, Any]]]:
-    numbered = enumerate(samples)
+def _tasks(samples: Iterable[Any]) -> Iterator[list[bytes]]:
+    """Each is pickled before the next is asked for, which may reuse its memory."""
+    numbered = map(shipping.dumps, enumerate(samples))
     while task := list(itertools.islice(numbered, _SAMPLES_A_TASK)):
         yield task

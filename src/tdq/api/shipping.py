@@ -33,7 +33,6 @@ def run_all(
     take: Callable[[Any], None],
 ) -> None:
     """Call take(job(item)) for each item, in order. On failure, what is running ends first."""
-    dumps = require("cloudpickle", "all").dumps
     digest = ""
     running: deque[tuple[Future[Any], int]] = deque()
     try:
@@ -55,6 +54,10 @@ def run_all(
             future.exception()
         with _lock:
             _idle.pop(digest, None)
+
+
+def dumps(value: object) -> bytes:
+    return bytes(require("cloudpickle", "all").dumps(value))
 
 
 def _is_full(running: deque[tuple[Future[Any], int]]) -> bool:
