@@ -203,3 +203,9 @@ def test_workers_get_each_filling_of_one_buffer(out):
     with ThreadPoolExecutor(1) as pool:
         found = tdq.calibrate(nn.ReLU(), out, refilled(), executor=pool).ranges[":output"]
     assert (found.low, found.high) == (1, 9)
+
+
+@pytest.mark.parametrize("options", [{"percentile": 99}, {"method": "percentile", "bits": 4}])
+def test_a_setting_of_another_method_is_refused(options):
+    with pytest.raises(ValueError, match="is not a setting of"):
+        range_of([image()], **options)

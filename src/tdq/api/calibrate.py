@@ -42,8 +42,8 @@ def calibrate(
     *,
     images: ImageOptions | None = None,
     method: Method = "minmax",
-    percentile: float = 99.999,
-    bits: int = 8,
+    percentile: float | None = None,
+    bits: int | None = None,
     symmetric: bool = False,
     forward: Forward | None = None,
     executor: Executor | None = None,
@@ -63,7 +63,7 @@ def calibrate(
     """
     if out is None and executor is not None:
         raise ValueError("with an executor, give out: the model goes to the workers beside it")
-    chooser = Chooser(method, percentile, bits, symmetric)
+    chooser = Chooser.of(method, symmetric, percentile=percentile, bits=bits)
     source = open_source(model, Depth(level), key, trust)
     if isinstance(source, Stages) and forward is None:
         raise ValueError("tdq does not know what lies between stages: give forward=, to run them")

@@ -28,9 +28,11 @@ def calibrate(
         str, Option(metavar="minmax|percentile|mse", help="How a range is chosen.")
     ] = "minmax",
     percentile: Annotated[
-        float, Option(help="The share of values that percentile keeps.")
-    ] = 99.999,
-    bits: Annotated[int, Option(help="The width that mse minimizes the error for.")] = 8,
+        float | None, Option(help="The share of values that percentile keeps: 99.999.")
+    ] = None,
+    bits: Annotated[
+        int | None, Option(help="The width that mse minimizes the error for: 8.")
+    ] = None,
     symmetric: Annotated[
         bool, Option("--symmetric", help="Choose ranges for scales without a zero point.")
     ] = False,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -19,9 +19,20 @@ _CANDIDATES = 256  # clips to try for each sign
 @dataclass(frozen=True)
 class Chooser:
     method: Method
-    percentile: float
-    bits: int
     symmetric: bool
+    percentile: float = 99.999
+    bits: int = 8
+
+    @classmethod
+    def of(cls, method: Method, symmetric: bool, **settings: Any) -> Chooser:
+        """Settings that are None keep their defaults."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        chooser = cls(method, symmetric, **given)
+        if unused := given.keys() - chooser.settings().keys():
+            raise ValueError(
+                f"{min(unused)} is not a setting of {method}: name its method, or leave it out"
+            )
+        return chooser
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
