@@ -1,6 +1,7 @@
 import os
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -70,3 +71,11 @@ def test_an_export_that_disagrees_with_torch_is_not_kept(tmp_path):
 def test_bad_names(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         tdq.to_onnx(residual(), tmp_path / "m.onnx", image(), **options)
+
+
+def test_the_file_has_the_opset_that_was_asked_for(tmp_path):
+    model = onnx.load(tdq.to_onnx(nn.Conv2d(3, 4, 3), tmp_path / "m.onnx", image(), opset=11).path)
+    assert [each.version for each in model.opset_import] == [11]
+    with pytest.raises(ValueError, match="cannot convert it to 11"):
+        tdq.to_onnx(Apply(lambda _, x: x.tril()), tmp_path / "new.onnx", image(), opset=11)
+    assert os.listdir(tmp_path) == ["m.onnx"]

@@ -7,7 +7,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,6 +89,11 @@ def export_torch(
                 opset_version=opset,
                 dynamo=True,
                 verbose=False,
+            )
+        if opset not in (None, made := program.model.opset_imports[""]):
+            raise ValueError(
+                f"torch exports this model at opset {made}, and cannot convert it to {opset}: ask "
+                f"for {made}, or use torch.onnx.export with dynamo=False."
             )
         program.save(path)
         graph = program.model.graph
@@ -193,13 +198,10 @@ def _check(path: Path, feed: dict[str, Array], expected: dict[str, Array]) -> di
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The exporter remarks on packages and calls that are not the user's."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)
-            warnings.filterwarnings("ignore", module="torch.onnx")
-            yield
-    finally:
-        logger.setLevel(level)
+    with ExitStack() as stack, warnings.catch_warnings():
+        for logger in map(logging.getLogger, ("torch.onnx", "onnxscript.version_converter")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        warnings.simplefilter("ignore", FutureWarning)
+        warnings.filterwarnings("ignore", module="torch.onnx")
+        yield
