@@ -319,3 +319,13 @@ def test_external_data_may_be_padded_but_its_length_must_be_the_tensors(tmp_path
     path.write_bytes(model.SerializeToString())
     with pytest.raises(ValueError, match=r"w has a length of 12000, but .* needs 6000"):
         tdq.dump(path, tmp_path / "halves")
+
+
+def test_stages_take_tensors_in_the_order_of_the_model_and_the_cut(tmp_path):
+    nodes = "{ p = Sub(b, a) q = Neg(a) y = Sub(q, p) }"
+    path = save(tmp_path, f"g (float[2, 3] a, float[2, 3] b) => (float[2, 3] y) {nodes}")
+    values = (X, 3 * X)
+    for number, stage in enumerate(tdq.split_onnx(path, tmp_path / "stages", [["p", "q"]])):
+        with tdq.record(stage, tmp_path / str(number)) as run:
+            values = tuple(run(*values).values())
+    assert_same(values[0], -3 * X)

@@ -48,6 +48,7 @@ def split_onnx(
     ]
     wanted = dict.fromkeys(
         [
+            *graph.inputs,
             *(name for cut in cuts for name in cut),
             *graph.outputs,
             *(name for names in reads for name in names),
@@ -58,8 +59,8 @@ def split_onnx(
             f"{model} does not tell the type of {listed(unknown)}: cut at another tensor."
         )
     with new_folder(out, partial(_check_replaceable, overwrite=overwrite)) as folder:
-        for number, (nodes, inputs) in enumerate(zip(stages, reads, strict=True)):
-            inside = set(nodes)
+        for number, (nodes, read) in enumerate(zip(stages, reads, strict=True)):
+            inside, inputs = set(nodes), [name for name in wanted if name in read]
             outputs = [name for name in wanted if graph.producers.get(name) in inside]
             sides = (
                 [helper.make_value_info(name, types[name]) for name in side]
