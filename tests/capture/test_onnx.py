@@ -329,3 +329,15 @@ def test_stages_take_tensors_in_the_order_of_the_model_and_the_cut(tmp_path):
         with tdq.record(stage, tmp_path / str(number)) as run:
             values = tuple(run(*values).values())
     assert_same(values[0], -3 * X)
+
+
+def test_a_model_with_external_data_is_overwritten_in_the_current_folder(tmp_path, monkeypatch):
+    w = np.arange(3000, dtype=np.float32).reshape(3, 1000)
+    nodes = "{ m = MatMul(x, w) y = Softmax(m) }"
+    path = save(tmp_path, f"g (float[2, 3] x) => (float[2, 1000] y) {nodes}", w=w)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.data")
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        tdq.strip_onnx(path, "bare.onnx", "Softmax", overwrite=True)
+    assert (tmp_path / "bare.onnx.data").read_bytes() == w.tobytes()
+    assert_same(unoptimized("bare.onnx", {"x": X})["m"], X @ w)

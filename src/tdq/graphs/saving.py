@@ -34,6 +34,8 @@ def save_model(model: onnx.ModelProto, path: Path, data_folder: Path) -> None:
     """Save a model whose external data, if it has any, is now in `data_folder`."""
     from onnx import external_data_helper, save
 
-    is_external = any(map(external_data_helper.uses_external_data, model.graph.initializer))
+    external = list(filter(external_data_helper.uses_external_data, model.graph.initializer))
     external_data_helper.load_external_data_for_model(model, str(data_folder))
-    save(model, path, "protobuf", save_as_external_data=is_external, location=f"{path.name}.data")
+    for weight in external:  # onnx's own option looks for that file in the current folder
+        external_data_helper.set_external_data(weight, f"{path.name}.data")
+    save(model, path, "protobuf")
