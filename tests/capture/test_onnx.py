@@ -341,3 +341,10 @@ def test_a_model_with_external_data_is_overwritten_in_the_current_folder(tmp_pat
         tdq.strip_onnx(path, "bare.onnx", "Softmax", overwrite=True)
     assert (tmp_path / "bare.onnx.data").read_bytes() == w.tobytes()
     assert_same(unoptimized("bare.onnx", {"x": X})["m"], X @ w)
+
+
+def test_a_zero_point_that_is_shared_through_an_identity(tmp_path, out):
+    nodes = "{ z = Identity(shared) r = DequantizeLinear(w, s, z) y = Add(x, r) }"
+    weights = {"w": np.int8([1, 2, 7]), "s": np.array(0.5, "f"), "shared": np.array(1, np.int8)}
+    path = save(tmp_path, f"g (float[2, 3] x) => (float[2, 3] y) {nodes}", **weights)
+    assert tdq.dump(path, out).weights["w"].quantized.dequantize().tolist() == [0, 0.5, 3]

@@ -206,6 +206,8 @@ class OnnxSource(GraphSource):
         maker = self.graph.nodes[self.graph.producers[name]]
         if maker.op_type == "Constant" and maker.attribute[0].name == "value":
             return self._weights.values_of(maker.attribute[0].t)
+        if maker.op_type == "Identity":  # as exporters share equal constants
+            return self._value_of(maker.input[0], values)
         raise KeyError(name)
 
     def _meaning_of(self, name: str, values: Mapping[str, Value]) -> Array | Integers:
