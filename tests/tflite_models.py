@@ -13,7 +13,7 @@ def made(kind, **fields):
     return value
 
 
-def tflite_model(last="ABS"):
+def tflite_model(last="ABS", graphs=1):
     """int8 input, FULLY_CONNECTED with scales per channel, DEQUANTIZE, ABS."""
 
     def tensor(name, shape, scale=None, zero_point=None, buffer=0):
@@ -47,7 +47,8 @@ def tflite_model(last="ABS"):
             made(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=code)
             for code in codes
         ],
-        subgraphs=[made(schema.SubGraphT, tensors=tensors, operators=ops, inputs=[0], outputs=[4])],
+        subgraphs=[made(schema.SubGraphT, tensors=tensors, operators=ops, inputs=[0], outputs=[4])]
+        * graphs,
         buffers=[schema.BufferT(), made(schema.BufferT, data=WEIGHT.view(np.uint8).ravel())],
     )
     builder = flatbuffers.Builder()

@@ -348,3 +348,10 @@ def test_a_zero_point_that_is_shared_through_an_identity(tmp_path, out):
     weights = {"w": np.int8([1, 2, 7]), "s": np.array(0.5, "f"), "shared": np.array(1, np.int8)}
     path = save(tmp_path, f"g (float[2, 3] x) => (float[2, 3] y) {nodes}", **weights)
     assert tdq.dump(path, out).weights["w"].quantized.dequantize().tolist() == [0, 0.5, 3]
+
+
+def test_weights_inside_a_branch_are_listed_without_inputs(tmp_path, out):
+    branch = "b () => (float[1] r) <float[1] inner = {2}> { r = Add(inner, w) }"
+    nodes = f"{{ y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"
+    path = save(tmp_path, f"g (bool c) => (float[1] y) {nodes}", w=np.float32([1]))
+    assert list(tdq.dump(path, out).not_captured) == ["y"]

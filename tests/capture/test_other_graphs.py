@@ -92,3 +92,8 @@ def test_the_steps_of_a_stacked_bidirectional_lstm(out, options, kind):
     }
     before = dump["/layer1/step0:cell"].array
     assert_same(gate["cell"], gate["forget_gate"] * before + gate["input_gate"] * gate["cell_gate"])
+
+
+def test_a_second_subgraph_is_listed(tmp_path, out):
+    (tmp_path / "two.tflite").write_bytes(tflite_model(graphs=2))
+    assert list(tdq.dump(tmp_path / "two.tflite", out).not_captured) == ["subgraph 1"]

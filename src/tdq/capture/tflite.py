@@ -32,7 +32,6 @@ _OUTPUT_AXES = {
     "EMBEDDING_LOOKUP": 0,
     "CONV_3D": 4,
 }
-_CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE")
 
 
 class TfliteSource(GraphSource):
@@ -46,7 +45,7 @@ class TfliteSource(GraphSource):
             detail["index"]: detail for detail in self._interpreter().get_tensor_details()
         }
         model = schema.ModelT.InitFromPackedBuf(self._contents)
-        graph = model.subgraphs[0]
+        graph, self._graph_count = model.subgraphs[0], len(model.subgraphs)
         self._inputs, self._outputs = _indices(graph.inputs), _indices(graph.outputs)
         self._ops = [
             (
@@ -91,6 +90,8 @@ class TfliteSource(GraphSource):
             if tensor := self._tensor(interpreter, index, "weight", op, sink):
                 tensor.output_axis = _OUTPUT_AXES.get(op, -1)
                 sink.add(tensor, number)
+        for number in range(1, self._graph_count):
+            sink.omit(f"subgraph {number}", "only the first subgraph is captured")
         sink.flush()
 
     def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
@@ -116,8 +117,6 @@ class TfliteSource(GraphSource):
                     tensor.is_final = index in finals
                     tensor.port = finals.index(index) if tensor.is_final else None
                     sink.add(tensor, number)
-            if op in _CONTROL_FLOW:
-                sink.omit(f"{op} {number}", "the tensors inside subgraphs are not captured")
             waiting -= set(writes)
             if self.depth.until and not waiting:
                 break

@@ -24,6 +24,8 @@ from tdq.graphs.graph import Graph, shape_of, subgraphs
 from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers, Sink, Tensor
 
+_IN_SUBGRAPH = "the tensors inside If, Loop and Scan are not captured"
+
 
 class OnnxSource(GraphSource):
     def __init__(self, path: Path, graph: Graph | None = None) -> None:
@@ -72,6 +74,9 @@ class OnnxSource(GraphSource):
                     ),
                     number,
                 )
+        for node in graph.nodes:
+            if any(inner.initializer for inner in subgraphs(node)):
+                sink.omit(node.name or next(filter(None, node.output)), _IN_SUBGRAPH)
         sink.flush()
 
     def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
@@ -192,7 +197,7 @@ class OnnxSource(GraphSource):
         elif "Attention" in node.op_type:
             sink.omit(name, "it is one fused op, whose inside was not captured")
         elif any(True for _ in subgraphs(node)):
-            sink.omit(name, "the tensors inside If, Loop and Scan are not captured")
+            sink.omit(name, _IN_SUBGRAPH)
         elif any(
             (node.domain, node.op_type) == (f.domain, f.name) for f in self.graph.model.functions
         ):
