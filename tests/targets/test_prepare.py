@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+import torch
 from onnx import TensorProto, helper, save
 
 import tdq
@@ -315,3 +316,11 @@ def test_a_grey_nchw_array_is_not_taken_for_one_row_of_many_channels():
     with pytest.raises(ValueError, match="may be NCHW"):
         tdq.prepare(digit, **options)
     assert tdq.prepare(digit, axes="NCHW", **options).data.shape == (1, 28, 28, 8)
+
+
+@pytest.mark.parametrize("shape", [(1, 64, 4, 4), (1, 128, 1, 1), (1, 8, 8, 3), (1, 3, 8, 8)])
+def test_a_tensor_is_padded_as_the_goldens_input(out, shape):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    golden = tdq.dump(torch.nn.ReLU(), out, x, target="horizon-j5").activations[":input.0"]
+    made = tdq.prepare(x, target="horizon-j5", format="s8", scale=golden.quantized.scale)
+    assert made.data.tobytes() == golden.quantized_path.read_bytes()

@@ -48,6 +48,8 @@ class Prepared(ABC):
         layout = Layout(axes or usual_axes(values.ndim, channels_last=True))
         if axes == "NCHW":
             layout = recipe.target.order_for(4) or layout
+        elif not axes and recipe.target.name and not recipe.target.order_for(4):
+            layout = recipe.target.usual_order(values.shape, is_input=True)
         if recipe.format in INTEGERS and values.ndim:
             layout = recipe.target.aligned(layout, values.shape, is_input=True)
         layout = _realigned(layout, recipe.align)
