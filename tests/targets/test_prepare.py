@@ -324,3 +324,16 @@ def test_a_tensor_is_padded_as_the_goldens_input(out, shape):
     golden = tdq.dump(torch.nn.ReLU(), out, x, target="horizon-j5").activations[":input.0"]
     made = tdq.prepare(x, target="horizon-j5", format="s8", scale=golden.quantized.scale)
     assert made.data.tobytes() == golden.quantized_path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"resize": "crop"}, "also give size="),
+        ({"yuv": "full"}, "passes through YUV"),
+        ({"yuv": "video", "format": "gray", "target": "sigmastar"}, "passes through YUV"),
+    ],
+)
+def test_options_that_would_do_nothing(options, message):
+    with pytest.raises(ValueError, match=message):
+        tdq.prepare(np.zeros((4, 4, 3), np.uint8), **options)

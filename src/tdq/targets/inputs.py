@@ -151,6 +151,11 @@ class _Picture(Prepared):
     def __init__(self, source: Array | Frame, recipe: Recipe) -> None:
         super().__init__(recipe)
         self._frame: Frame | None = None
+        if not recipe.size and (unused := recipe.given.keys() & {"resize", "interpolation"}):
+            raise ValueError(f"{min(unused)}= says how an image gets its size: also give size=")
+        has_chroma = recipe.color != "gray" and (recipe.is_yuv or isinstance(source, Frame))
+        if "yuv" in recipe.given and not has_chroma:
+            raise ValueError("yuv= is for color that passes through YUV, as with format= nv12")
         if isinstance(source, Frame):
             self._size = source.width, source.height
             if recipe.color == "gray":
