@@ -102,3 +102,12 @@ def test_a_checkpoint_is_not_quantized_as_raw_bytes(run):
 def test_part_of_a_name_is_a_close_name(run):
     run("dump hub -o golden")
     assert "close names: transformer.h.0.attn.fc.weight" in run("show golden attn.fc", 2)
+
+
+def test_an_input_is_not_wrapped_into_its_dtype(run):
+    graph = "g (int8[1, 2, 2, 3] x) => (int8[1, 2, 2, 3] y) { y = Identity(x) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> {graph}'), "q.onnx")
+    cv2.imwrite("p.png", np.full((2, 2, 3), 200, np.uint8))
+    assert "int8 cannot hold" in run("dump q.onnx --input p.png:int8 -o out", 2)
+    run("dump q.onnx --input p.png:int8 --mean 128 -o out")
+    assert (tdq.load("out").activations["y"].array == 72).all()

@@ -132,8 +132,18 @@ def _from_files(texts: list[str], model: Any, options: Options) -> list[tuple[st
             array = ImageReader(model, place if name is None else name, options)(path)
         else:
             array = _read_input(path) if dtype else fitted(_read_input(path), model)
-        given.append((name, array.astype(dtype_named(dtype.lower())) if dtype else array))
+        given.append((name, _cast(array, dtype_named(dtype.lower()), path) if dtype else array))
     return given
+
+
+def _cast(array: Array, dtype: np.dtype[Any], path: Path) -> Array:
+    with np.errstate(invalid="ignore"):
+        result = array.astype(dtype)
+    if dtype.kind in "biu" and not np.array_equal(result, array):
+        raise ValueError(
+            f"{path} has values that {dtype} cannot hold: quantize it with tdq prepare --format s8"
+        )
+    return result
 
 
 def _random(rng: np.random.Generator, text: str, default: np.dtype[Any]) -> Array:
