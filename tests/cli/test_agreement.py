@@ -111,3 +111,13 @@ def test_an_input_is_not_wrapped_into_its_dtype(run):
     assert "int8 cannot hold" in run("dump q.onnx --input p.png:int8 -o out", 2)
     run("dump q.onnx --input p.png:int8 --mean 128 -o out")
     assert (tdq.load("out").activations["y"].array == 72).all()
+
+
+def test_a_key_means_the_same_in_python(run):
+    torch.save({"ema": {"decay": torch.ones(1), "module": {"w": torch.ones(2)}}}, "c.pt")
+    run("dump c.pt --key ema -o shell")
+    for dump in (tdq.load("shell"), tdq.dump("c.pt", "python", key="ema")):
+        assert list(dump.weights) == ["decay", "module.w"]
+    with pytest.raises(ValueError, match="is for training checkpoints"):
+        tdq.dump("m.onnx", "graph", key="ema")
+    assert "is for --weights" in run("dump c.pt --no-strict -o loose", 2)

@@ -78,6 +78,14 @@ def _open_one(model: Any, key: str | None, trust: bool) -> Source:
 
 def read_model(path: Path, key: str | None, trust: bool) -> Any:
     """The source for a graph's file, or else what a checkpoint holds: weights or a torch model."""
+    if (graph := _read_graph(path)) is None:
+        return read_checkpoint(path, key, trust)
+    if key:
+        raise ValueError(f"key= is for training checkpoints, but {path} is a graph")
+    return graph
+
+
+def _read_graph(path: Path) -> Source | None:
     suffix = path.suffix.lower()
     for kind, suffixes in _CLOSED_FORMATS.items():
         if suffix in suffixes and not path.is_dir():
@@ -101,7 +109,7 @@ def read_model(path: Path, key: str | None, trust: bool) -> Any:
         from tdq.capture.onnx.source import OnnxSource
 
         return OnnxSource(path)
-    return read_checkpoint(path, key, trust)
+    return None
 
 
 def _require_onnx() -> None:

@@ -27,7 +27,6 @@ from tdq.api.samples import (
 from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz
-from tdq.capture.source import GraphSource
 from tdq.cli import flags, parsing
 from tdq.extras import require
 from tdq.targets.recipe import Options
@@ -38,6 +37,8 @@ _NAMED = re.compile(r"([^=]+)=(.*)", re.DOTALL)
 def open_model(text: str, loading: flags.Loading) -> Any:
     """What `tdq.dump` takes, with any checkpoint loaded."""
     weights, key, trust = loading.weights, loading.key, loading.trust
+    if loading.no_strict and not weights:
+        raise ValueError("--no-strict is for --weights, which is not given")
     home, _, factory = text.rpartition(":")
     _find_modules_in(Path.cwd())  # as python -m does; a pickled model needs its classes too
     if home and factory.isidentifier() and not Path(text).exists():
@@ -50,8 +51,6 @@ def open_model(text: str, loading: flags.Loading) -> Any:
         )
     else:
         model = read_model(Path(text), None if weights else key, trust)
-        if key and not weights and isinstance(model, GraphSource):
-            raise ValueError(f"--key is for training checkpoints, but {text} is a graph")
     if weights is None:
         return model
     if not hasattr(model, "load_state_dict"):

@@ -38,7 +38,7 @@ def read_checkpoint(
 ) -> Any:
     """The weights by name, or a whole model if that is what the file holds."""
     if isinstance(source, Mapping):
-        return _find_weights(source, key, "the dict")
+        return source if isinstance(source, Chosen) else _find_weights(source, key, "the dict")
     path = shards.file_in(Path(source)) if Path(source).is_dir() else Path(source)
     if path.suffix.lower() == ".json":
         contents = shards.read(path, lambda shard: _read_file(shard, trust))
@@ -104,7 +104,7 @@ def _find_weights(contents: Any, key: str | None, where: str) -> Any:
             else []
         )
         if all(str(rival).endswith("_extra_state") for rival in rivals):
-            if passed_over and isinstance(contents, Mapping):
+            if (passed_over or key) and isinstance(contents, Mapping):
                 contents = Chosen(contents)
                 contents.passed_over = tuple(passed_over)
             return contents
