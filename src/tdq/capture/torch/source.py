@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
@@ -52,6 +52,9 @@ class TorchSource(Source):
             torch.export.save(self._given, saved)
             return _restore, (torch.export.load, saved), settings
         return TorchSource, (self._given,), settings
+
+    def parameters(self) -> Iterator[nn.Parameter]:
+        return self._model.parameters()
 
     def prepared(self) -> AbstractContextManager[object]:
         return evaluating(self._model)
