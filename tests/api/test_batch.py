@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import distributed
+import numpy as np
 import pytest
 import torch
 from networks import CountsArrivals, image, residual
@@ -176,3 +177,10 @@ def test_autocast_reaches_workers_and_is_never_mixed(out):
     assert batch.samples[0].activations[":output"].dtype.name == "bfloat16"
     with pytest.raises(tdq.DumpError, match="autocast"):
         tdq.dump_batch(residual(), out, SAMPLES)
+
+
+def test_a_folder_of_float64_fits_a_model_from_a_file(tmp_path, out):
+    torch.save(model := residual(), tmp_path / "model.pt")
+    np.save(tmp_path / "0.npy", image().double().numpy())
+    batch = tdq.dump_batch(tmp_path / "model.pt", out, tmp_path, trust=True)
+    assert_same(batch.samples[0].activations[":output"].array, model(image()).detach().numpy())

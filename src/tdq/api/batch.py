@@ -49,7 +49,7 @@ def dump_batch(
     samples so far are the same. With an `executor`, its workers must see the folder `out`.
     """
     source, policy, overwrite = set_up(model, options)
-    samples = samples_of(samples, model if hasattr(model, "parameters") else source, images)
+    samples = samples_of(samples, source, images)
     root = Path(out).absolute()
     producer = source.producer()
     total, remaining = operator.length_hint(samples), iter(samples)

@@ -67,7 +67,7 @@ def calibrate(
     source = open_source(model, Depth(level), key, trust)
     if isinstance(source, Stages) and forward is None:
         raise ValueError("tdq does not know what lies between stages: give forward=, to run them")
-    samples = samples_of(samples, model if hasattr(model, "parameters") else source, images)
+    samples = samples_of(samples, source, images)
     policy = Policy(include=include, exclude=exclude)
     job = _Job(source, source.producer(), policy, method != "minmax", forward)
     with (

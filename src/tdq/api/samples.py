@@ -14,17 +14,18 @@ import numpy as np
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz
 from tdq.capture.inputs import InputSpec
+from tdq.capture.source import Source
 from tdq.targets import images as image_files
 from tdq.targets.inputs import FRAME_SUFFIXES, prepared
 from tdq.targets.recipe import Options, Recipe
 
 
 def samples_of(
-    samples: Iterable[Any] | str | os.PathLike[str], model: Any, images: Options | None = None
+    samples: Iterable[Any] | str | os.PathLike[str], source: Source, images: Options | None
 ) -> Iterable[Any]:
-    """The samples themselves, or those in a folder. `model` is a torch module or a Source."""
+    """The samples themselves, or those in a folder."""
     if isinstance(samples, (str, os.PathLike)):
-        return Samples(Path(samples), model, images or {})
+        return Samples(Path(samples), source, images or {})
     if isinstance(samples, Mapping):
         raise TypeError("samples is a dict, but must be an iterable of the model's inputs")
     if images:
