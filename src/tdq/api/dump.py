@@ -126,6 +126,10 @@ def check_patterns(policy: Policy, is_empty: bool) -> None:
         raise ValueError(f"there is nothing to dump: {cause or 'no tensor is left'}")
     if cause:
         warnings.warn(cause, stacklevel=5)
+    for axes in (layout.axes for layout in policy.unused_layouts()):
+        warnings.warn(
+            f"no tensor was given the layout {axes}, which needs {len(axes)} axes", stacklevel=5
+        )
 
 
 @contextmanager
@@ -138,12 +142,6 @@ def _dumping(
         source.give_weights(writer)
         yield writer
         check_patterns(policy, not any(writer.counts.values()))
-        for layout in policy.unused_layouts():
-            warnings.warn(
-                f"no tensor was given the layout {layout.axes}, which needs {len(layout.axes)} "
-                "axes",
-                stacklevel=4,
-            )
 
 
 @contextmanager
