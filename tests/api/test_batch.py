@@ -184,3 +184,10 @@ def test_a_folder_of_float64_fits_a_model_from_a_file(tmp_path, out):
     np.save(tmp_path / "0.npy", image().double().numpy())
     batch = tdq.dump_batch(tmp_path / "model.pt", out, tmp_path, trust=True)
     assert_same(batch.samples[0].activations[":output"].array, model(image()).detach().numpy())
+
+
+def test_options_that_match_nothing_are_told_once(out):
+    options = {"exclude": ["stme", "fc.bias"], "layout": tdq.Layout("CHW", "HWC")}
+    with pytest.warns(UserWarning, match="'stme'$|layout CHW") as told:
+        tdq.dump_batch(residual(), out, SAMPLES[:2], **options)
+    assert len(told) == 2

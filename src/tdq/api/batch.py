@@ -67,16 +67,15 @@ def dump_batch(
     def sample_of(index: int, inputs: Any) -> Sample:
         return Sample(index, identity_of(marks), fingerprint.of_value(inputs))
 
-    if overwrite or not is_batch(root):
+    if is_new := overwrite or not is_batch(root):
         with writing(root, policy, overwrite) as writer:
             writer.producer |= producer
             writer.batch = Batch(marks, finished=False)
             with source.prepared():
                 source.give_weights(writer)
             if root.exists():  # the old dump goes only once the new run has shown that it works
-                _SampleJob(source, policy, writer.root, producer)(
-                    (sample_of(0, first[0]), first[0])
-                )
+                trial = _SampleJob(source, policy, writer.root, producer, is_new)
+                trial((sample_of(0, first[0]), first[0]))
 
     with (
         BatchFolder(root, marks) as batch,
@@ -93,7 +92,7 @@ def dump_batch(
                 else:
                     yield sample, inputs
 
-        _run(_SampleJob(source, policy, root, producer), missing(), batch, executor, step)
+        _run(_SampleJob(source, policy, root, producer, is_new), missing(), batch, executor, step)
         batch.finish(count)
     return Dump(root, batch.manifest)
 
@@ -104,6 +103,7 @@ class _SampleJob:
     policy: Policy
     root: Path
     producer: dict[str, str | int]
+    is_new: bool  # so the policy has seen the weights, and knows what matches nothing
 
     def __call__(self, item: tuple[Sample, Any]) -> None:
         sample, inputs = item
@@ -116,8 +116,9 @@ class _SampleJob:
                 writer.sample = sample
                 with self.source.prepared():
                     self.source.run(inputs, writer)
-                if not writer.counts["activations"]:
-                    check_patterns(self.policy, is_empty=True)
+                is_empty = not writer.counts["activations"]
+                if is_empty or (self.is_new and sample.index == 0):
+                    check_patterns(self.policy, is_empty)
         except Exception as error:
             add_note(
                 error,
