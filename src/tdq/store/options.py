@@ -103,6 +103,7 @@ class Policy:
         self._ranks.add((tensor.is_weight, rank))
         layouts = self._weight_layouts if tensor.is_weight else self._layouts
         layout = layouts.get(rank) or target.order_for(rank)
+        layout = layout or (Layout(tensor.axes) if tensor.axes else None)
         text = self._text or target.text_for(tensor)
         if type(target) is Target:  # any other may tell tensors of one rank apart
             return self._plain_forms.setdefault(

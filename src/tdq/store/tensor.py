@@ -42,6 +42,7 @@ class Tensor:
     repeat: str = ""  # what ends the name in a later run of a graph, such as "#1"
     port: int | None = None  # its place among the model's own inputs or outputs
     is_lasting: bool = False  # an activation that nothing will change, so it is written later
+    axes: str = ""  # their order, where the source states it
     is_weight: bool = field(init=False)
 
     def __post_init__(self) -> None:
