@@ -364,10 +364,11 @@ def test_an_nhwc_output_whose_sides_equal_its_channels(last, target):
     write_model("m.onnx", nodes, *ends, w=rng.standard_normal((4, 3, 1, 1), np.float32))
     golden = tdq.dump("m.onnx", "golden", rng.standard_normal((1, 3, 4, 4)), target=target)
     nchw = np.abs(golden.activations["c"].array)
-    board = imported(CUBE, {OUTPUT: nchw.transpose(0, 2, 3, 1)}, golden=golden)
-    assert tdq.compare(golden, board).ok
-    board = imported(CUBE, {OUTPUT: nchw}, golden=golden, overwrite=True)
-    assert tdq.compare(golden, board).first_failure.cause == "layout"
+    for told in (golden, None):
+        board = imported(CUBE, {OUTPUT: nchw.transpose(0, 2, 3, 1)}, golden=told, overwrite=True)
+        assert tdq.compare(golden, board).ok
+        board = imported(CUBE, {OUTPUT: nchw}, golden=told, overwrite=True)
+        assert tdq.compare(golden, board).first_failure.cause == "layout"
 
 
 def test_the_scales_of_such_an_output_follow_its_channels():
@@ -396,8 +397,12 @@ def test_an_output_that_was_imported_without_its_golden_says_so(x):
     acc = golden.activations["acc"]
     board = imported(info_of(acc.quantized.scale), {OUTPUT: acc.array.transpose(0, 2, 3, 1)})
     assert "prints: import it with --golden" in tdq.compare(golden, board).first_failure.evidence
-    cube = np.arange(64, dtype=np.float32).reshape(1, 4, 4, 4)
-    golden = tdq.dump(torch.nn.Identity(), "cube", cube)
-    files = {OUTPUT: cube.transpose(0, 2, 3, 1)}
-    board = imported(CUBE.replace(": y", ": :output"), files, overwrite=True)
-    assert "NHWC: import it with --golden" in tdq.compare(golden, board).first_failure.evidence
+
+
+def test_scales_by_channel_are_turned_when_compared():
+    real = np.arange(64, dtype=np.float32).reshape(1, 4, 4, 4)
+    golden = tdq.dump(torch.nn.Identity(), "golden", real)
+    info = CUBE.replace("F32", "S32").replace("NONE", "SHIFT\nshift data: 0,1,2,3")
+    sums = (real.transpose(0, 2, 3, 1) * [1, 2, 4, 8]).astype(np.int32, order="C")
+    board = imported(info.replace(": y", ": :output"), {OUTPUT: sums})
+    assert tdq.compare(golden, board, sqnr=100).ok

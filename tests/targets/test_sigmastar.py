@@ -145,3 +145,12 @@ def test_a_golden_tells_the_shape():
     assert not tdq.compare(golden, floats, atol=1e-5).ok
     options |= {"scale": 2e-3, "dequantize": True, "align": {"C": 16}}
     assert not tdq.compare(golden, tdq.import_board("board", "doubled", **options)).ok
+
+
+def test_a_given_shape_is_compared_as_nhwc():
+    cube = np.arange(27, dtype=np.float32).reshape(1, 3, 3, 3)
+    golden = tdq.dump(torch.nn.Identity(), "golden", cube)
+    for written, is_right in ((cube.transpose(0, 2, 3, 1), True), (cube, False)):
+        written.tofile("board/out.bin")
+        board = tdq.import_board("board", "dump", shape={":output": cube.shape}, overwrite=True)
+        assert tdq.compare(golden, board).ok == is_right

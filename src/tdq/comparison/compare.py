@@ -19,6 +19,7 @@ from tdq.comparison.mapping import read_mapping
 from tdq.comparison.results import Comparison
 from tdq.comparison.serial_log import read_log
 from tdq.comparison.tolerances import Tolerance, Tolerances
+from tdq.comparison.turning import turned
 from tdq.comparison.verdict import conclude, gathered
 from tdq.errors import DumpError, listed
 from tdq.store import manifest
@@ -93,6 +94,8 @@ class _Request:
             return Comparison(ordered, missing, [], sides.problems(self.partial))
         matched, unmatched = dumps.match_dumps(golden, actual, self.mapping)
         origin: Origin = "board" if "board" in actual.manifest.producer else "dump"
+        if origin == "board":
+            matched = [turned(pair, golden, actual) for pair in matched]
         judge_for = functools.partial(self._judge_for, origin=origin)
         judged = dumps.judge_dumps(matched, judge_for, dumps.approximates(golden, actual))
         comparison = conclude(

@@ -10,6 +10,7 @@ from tdq.store.reader import Dump
 
 _WEIGHT_LETTERS = {2: "OI", 3: "OIW", 4: "OIHW"}
 _CONVOLUTION = re.compile(r"(qlinear)?conv(olution|integer|transpose)?(2d)?")
+_ORDERS = ("NCHW", "NHWC")
 _TRANSPOSES = ("transpose", "permute")
 
 
@@ -23,7 +24,19 @@ def axes_of(dump: Dump, entry: Entry) -> str:
     return usual_axes(rank, is_tflite)
 
 
-def is_transposed(dump: Dump, entry: Entry) -> bool:
+def order_of(dump: Dump, entry: Entry, axes: str, shape: tuple[int, ...]) -> str:
+    """The entry's order of a board's axes. Its shape tells, unless both orders give that shape."""
+    extents = dict(zip(axes, shape, strict=True))
+    fitting = [order for order in _ORDERS if tuple(map(extents.get, order)) == entry.shape]
+    if len(fitting) < 2:
+        return fitting[0] if fitting else axes
+    stated = axes_of(dump, entry)
+    if stated not in fitting or _is_transposed(dump, entry):
+        return axes  # a compiler keeps an order that the model chose
+    return stated
+
+
+def _is_transposed(dump: Dump, entry: Entry) -> bool:
     """Whether the model itself reorders axes between this tensor and the nearest convolution."""
     entries = dump.activations
     is_input = not entry.sources

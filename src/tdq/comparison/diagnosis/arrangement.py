@@ -20,7 +20,7 @@ _MOST_SHIFTS = 64
 _ADVICE = {
     "files": "read it with {}",
     "dump": "the two models arrange it differently",
-    "board": "import it with --golden, and check the layout that the board is said to have",
+    "board": "check the layout that the board is said to have",
 }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from tdq.arrays.convert import Array
 from tdq.arrays.quantize import dequantize
 from tdq.errors import listed
-from tdq.store.axes import axes_of, is_transposed
+from tdq.store.axes import order_of
 from tdq.store.entry import Entry
 from tdq.store.manifest import PIXELS
 from tdq.store.reader import Dump
@@ -23,7 +23,6 @@ from tdq.targets.horizon.ports import Port
 from tdq.targets.raw import last_place
 
 _NOT_OURS = "hrt_model_exec writes no file of such a name"
-_ORDERS = ("NCHW", "NHWC")
 
 
 class HorizonFolder:
@@ -142,6 +141,7 @@ class HorizonFolder:
             f"{role}.{index}",
             is_final=is_end and role == "output",
             port=index if is_end else None,
+            axes=port.axes if port and name not in self._golden else "",
         )
         sink.add(tensor, file.layer or 0)
 
@@ -153,24 +153,12 @@ class HorizonFolder:
             scales = scales._replace(scale=exact.reshape(np.shape(scales.scale)))
         elif scales and golden and (meaning := golden.quantized):
             scales = scales.sharpened(meaning.scale)
-        if golden and port.axes:
-            axes = self._order_of(golden, port)
+        if self._dump and golden and port.axes:
+            axes = order_of(self._dump, golden, port.axes, port.shape)
             array = array.transpose([port.axes.index(axis) for axis in axes])
             if scales and scales.axis is not None:
                 scales = scales._replace(axis=axes.index(port.axes[scales.axis]))
         return scales.applied(array) if scales else array
-
-    def _order_of(self, golden: Entry, port: Port) -> str:
-        """The order of the golden's axes. Its shape tells, unless both orders give that shape."""
-        assert self._dump is not None
-        extents = dict(zip(port.axes, port.shape, strict=True))
-        fitting = [axes for axes in _ORDERS if tuple(map(extents.get, axes)) == golden.shape]
-        if len(fitting) < 2:
-            return fitting[0] if fitting else port.axes
-        stated = axes_of(self._dump, golden)
-        if stated not in fitting or is_transposed(self._dump, golden):
-            return port.axes  # a compiler keeps an order that the model chose
-        return stated
 
 
 def _check_same_run(port: Port, raw: Path, text: Path) -> None:
