@@ -342,3 +342,12 @@ def test_a_fault_inside_a_later_stage_is_its_own(tmp_path):
             run["b"](image())
     failures = tdq.compare(tmp_path / "golden", tmp_path / "board").failures
     assert [r.name for r in failures if r.status == "FAIL"] == ["a/:output", "b/act:input.0"]
+
+
+def test_an_export_with_swapped_output_names_fails(tmp_path):
+    model = Apply(lambda _, x: {"boxes": x * 2, "scores": x.abs()})
+    golden = tdq.dump(model, tmp_path / "torch", image())
+    for names, failures in ((["boxes", "scores"], 0), (["scores", "boxes"], 2)):
+        path = tdq.to_onnx(model, tmp_path / f"{names[0]}.onnx", image(), output_names=names).path
+        actual = tdq.dump(path, tmp_path / names[0], image())
+        assert len(tdq.compare(golden, actual).failures) == failures

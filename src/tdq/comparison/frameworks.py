@@ -105,7 +105,7 @@ def _pair_weights(torch: Dump, onnx: Dump) -> Iterator[Pair]:
 
 
 def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
-    """The model's own inputs and outputs: by value, or where a shape leaves no choice."""
+    """The model's own inputs and outputs: by name, by value, or as the last of a shape."""
     entries = list(torch.activations.values())
     ends = [
         (
@@ -121,8 +121,12 @@ def _pair_ends(torch: Dump, nodes: list[Entry]) -> list[Pair]:
     for ours, theirs in ends:
         left, free = [], list(theirs)
         for entry in ours:
-            alike = (node for node in theirs if node.shape == entry.shape)
-            if agreeing := [node for node in alike if _agree(entry, node)]:
+            alike = {node.name: node for node in theirs if node.shape == entry.shape}
+            key = entry.name.partition(".")[2]
+            if key in alike and not key.isdecimal():  # the older exporter numbers its tensors
+                pairs.append(Pair(entry, alike[key], "end of the model, by name"))
+                free = [node for node in free if node.name != key]
+            elif agreeing := [node for node in alike.values() if _agree(entry, node)]:
                 closest = max(agreeing, key=partial(_sqnr, entry))
                 pairs.append(Pair(entry, closest, "end of the model, confirmed by value"))
                 free = [node for node in free if node is not closest]
