@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-import torch
 from onnx import TensorProto, helper, save
 
 import tdq

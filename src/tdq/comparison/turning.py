@@ -17,8 +17,7 @@ from tdq.store.scan import hash_of
 def turned(pair: Pair, golden: Dump, board: Dump) -> Pair:
     """The files stay as they are, and the board's order becomes their layout."""
     record, own = pair.actual.record, pair.actual.layout
-    axes = own and order_of(golden, pair.golden, own.axes, record.shape)
-    if own is None or axes is None or axes == own.axes:
+    if own is None or (axes := order_of(golden, pair.golden, own.axes, record.shape)) == own.axes:
         return pair
     places = [own.axes.index(axis) for axis in axes]
     meaning = record.quantization

@@ -56,7 +56,7 @@ class SigmaStarOutputs:
                 continue
             unused.discard(path)
             read = partial(self._read, name, path)
-            axes = "NHWC" if np.size(self._given["shape"].get(name)) == 4 else ""
+            axes = "NHWC" if np.size(self._given["shape"].get(name, ())) == 4 else ""
             tensor = Tensor(name, "output", read, name, "", "output", is_final=True, axes=axes)
             sink.add(tensor, index)
         for path in sorted(unused):
