@@ -51,6 +51,24 @@ def tflite_model(last="ABS", graphs=1):
         * graphs,
         buffers=[schema.BufferT(), made(schema.BufferT, data=WEIGHT.view(np.uint8).ravel())],
     )
+    return packed(model)
+
+
+def float16_model():
+    """DEQUANTIZE of a float16 weight, and FULLY_CONNECTED."""
+    model = schema.ModelT.InitFromPackedBuf(tflite_model())
+    graph = model.subgraphs[0]
+    for tensor in graph.tensors:
+        tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
+    graph.tensors[1].type, graph.tensors[3].shape = schema.TensorType.FLOAT16, [2, 3]
+    model.buffers[1].data = WEIGHT.astype(np.float16).view(np.uint8).ravel()
+    dense, widen, _ = graph.operators
+    widen.inputs, dense.inputs = [1], [0, 3, -1]
+    graph.operators, graph.outputs = [widen, dense], [2]
+    return packed(model)
+
+
+def packed(model):
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())

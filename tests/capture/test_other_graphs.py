@@ -5,7 +5,7 @@ import pytest
 import torch
 from processes import TESTS, python
 from reference import assert_same
-from tflite_models import WEIGHT, tflite_model
+from tflite_models import WEIGHT, float16_model, tflite_model
 from torch import nn
 
 import tdq
@@ -97,3 +97,9 @@ def test_the_steps_of_a_stacked_bidirectional_lstm(out, options, kind):
 def test_a_second_subgraph_is_listed(tmp_path, out):
     (tmp_path / "two.tflite").write_bytes(tflite_model(graphs=2))
     assert list(tdq.dump(tmp_path / "two.tflite", out).not_captured) == ["subgraph 1"]
+
+
+def test_float16_weights_get_a_scale_for_each_output(tmp_path, out):
+    (tmp_path / "half.tflite").write_bytes(float16_model())
+    dump = tdq.dump(tmp_path / "half.tflite", out, weights=tdq.Scheme(axis="output"))
+    assert_same(dump.weights["weight"].quantized.scale, np.float32([3, 6]) / 127)

@@ -84,7 +84,9 @@ class TfliteSource(GraphSource):
 
     def give_weights(self, sink: Sink) -> None:
         interpreter = self._interpreter()
-        users = {index: op for op, reads, _ in reversed(self._ops) for index in reads}
+        users: dict[int, str] = {}
+        for op, reads, writes in reversed(self._ops):  # float16 weights are widened before use
+            users |= dict.fromkeys(reads, users.get(writes[0], op) if op == "DEQUANTIZE" else op)
         for number, index in enumerate(self._weights):
             op = users.get(index, "")
             if tensor := self._tensor(interpreter, index, "weight", op, sink):
