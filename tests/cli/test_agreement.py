@@ -86,6 +86,7 @@ def test_an_axis_by_pattern(run, axes):
     [
         ("dump hub --bits 1 -o out", "tdq: --bits is 1,"),
         ("quantize x.npy --zero-point=3", "x.npy: --zero-point is given without"),
+        ("quantize x.npy --dtype int16", "--bits sets the width"),
         ("quantize x.npy --axis w=0", "use tdq dump"),
         ("dump m.onnx --key model -o out", "--key is for training checkpoints"),
         ("convert m.onnx --split a --opset 13 -o out", "none of the flags for exporting"),

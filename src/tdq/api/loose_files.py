@@ -77,6 +77,8 @@ def find_files(
         files.append(
             LooseFile(path, (out or path.parent) / path.stem, None if is_npy else dtype, shape)
         )
+    if dtype and not any(file.dtype for file in files):
+        raise ValueError("--dtype says what raw files hold: --bits sets the width of the result")
     seen: dict[Path, Path] = {}
     for file in files:
         if seen.setdefault(file.stem.resolve(), file.path) is not file.path:
