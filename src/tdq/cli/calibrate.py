@@ -53,7 +53,8 @@ def calibrate(
             found = tdq.calibrate(
                 opened,
                 out,
-                models.read_samples(samples, opened, images),
+                samples,
+                images=models.image_options(images),
                 method=method.lower(),  # type: ignore[arg-type]
                 percentile=percentile,
                 bits=bits,

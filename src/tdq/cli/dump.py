@@ -136,7 +136,7 @@ def dump(
         given = (
             None if samples else models.read_inputs(inputs, shapes, loading.seed, opened, images)
         )
-        batch: Iterable[Any] | None = None
+        batch: Iterable[Any] | Path | None = samples
         if stress:
             how = options["arithmetic"]
             found = tdq.stress_inputs(
@@ -145,7 +145,7 @@ def dump(
             print(found)
             batch = found.samples
         elif samples is not None:
-            batch = models.read_samples(samples, opened, images)
+            options["images"] = images.options()
         if batch is None:
             made = tdq.dump(opened, out, given, **options)
         else:

@@ -17,7 +17,6 @@ import numpy as np
 import tdq
 from tdq.api.samples import (
     ImageReader,
-    Samples,
     fitted,
     float_dtype,
     input_spec,
@@ -67,7 +66,7 @@ def read_inputs(
 ) -> Any:
     """A tuple, a dict if the inputs are named, or None if there are none."""
     rng = np.random.default_rng(seed)
-    given = _from_files(files or [], model, _image_options(images))
+    given = _from_files(files or [], model, image_options(images))
     for place, (name, text) in enumerate(map(_split_name, shapes or [])):
         given.append(
             (name, _random(rng, text, _expected_dtype(model, place if name is None else name)))
@@ -85,11 +84,7 @@ def read_inputs(
     return dict(given)
 
 
-def read_samples(folder: Path, model: Any, images: flags.Images | None = None) -> Samples:
-    return Samples(folder, model, _image_options(images))
-
-
-def _image_options(images: flags.Images | None) -> Options:
+def image_options(images: flags.Images | None) -> Options:
     return cast(Options, images.options() if images else {})
 
 
