@@ -319,3 +319,39 @@ def test_external_data_may_be_padded_but_its_length_must_be_the_tensors(tmp_path
     path.write_bytes(model.SerializeToString())
     with pytest.raises(ValueError, match=r"w has a length of 12000, but .* needs 6000"):
         tdq.dump(path, tmp_path / "halves")
+
+
+def test_stages_take_tensors_in_the_order_of_the_model_and_the_cut(tmp_path):
+    nodes = "{ p = Sub(b, a) q = Neg(a) y = Sub(q, p) }"
+    path = save(tmp_path, f"g (float[2, 3] a, float[2, 3] b) => (float[2, 3] y) {nodes}")
+    values = (X, 3 * X)
+    for number, stage in enumerate(tdq.split_onnx(path, tmp_path / "stages", [["p", "q"]])):
+        with tdq.record(stage, tmp_path / str(number)) as run:
+            values = tuple(run(*values).values())
+    assert_same(values[0], -3 * X)
+
+
+def test_a_model_with_external_data_is_overwritten_in_the_current_folder(tmp_path, monkeypatch):
+    w = np.arange(3000, dtype=np.float32).reshape(3, 1000)
+    nodes = "{ m = MatMul(x, w) y = Softmax(m) }"
+    path = save(tmp_path, f"g (float[2, 3] x) => (float[2, 1000] y) {nodes}", w=w)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="w.data")
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        tdq.strip_onnx(path, "bare.onnx", "Softmax", overwrite=True)
+    assert (tmp_path / "bare.onnx.data").read_bytes() == w.tobytes()
+    assert_same(unoptimized("bare.onnx", {"x": X})["m"], X @ w)
+
+
+def test_a_zero_point_that_is_shared_through_an_identity(tmp_path, out):
+    nodes = "{ z = Identity(shared) r = DequantizeLinear(w, s, z) y = Add(x, r) }"
+    weights = {"w": np.int8([1, 2, 7]), "s": np.array(0.5, "f"), "shared": np.array(1, np.int8)}
+    path = save(tmp_path, f"g (float[2, 3] x) => (float[2, 3] y) {nodes}", **weights)
+    assert tdq.dump(path, out).weights["w"].quantized.dequantize().tolist() == [0, 0.5, 3]
+
+
+def test_weights_inside_a_branch_are_listed_without_inputs(tmp_path, out):
+    branch = "b () => (float[1] r) <float[1] inner = {2}> { r = Add(inner, w) }"
+    nodes = f"{{ y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"
+    path = save(tmp_path, f"g (bool c) => (float[1] y) {nodes}", w=np.float32([1]))
+    assert list(tdq.dump(path, out).not_captured) == ["y"]

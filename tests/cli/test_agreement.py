@@ -86,6 +86,7 @@ def test_an_axis_by_pattern(run, axes):
     [
         ("dump hub --bits 1 -o out", "tdq: --bits is 1,"),
         ("quantize x.npy --zero-point=3", "x.npy: --zero-point is given without"),
+        ("quantize x.npy --dtype int16", "--bits sets the width"),
         ("quantize x.npy --axis w=0", "use tdq dump"),
         ("dump m.onnx --key model -o out", "--key is for training checkpoints"),
         ("convert m.onnx --split a --opset 13 -o out", "none of the flags for exporting"),
@@ -102,3 +103,22 @@ def test_a_checkpoint_is_not_quantized_as_raw_bytes(run):
 def test_part_of_a_name_is_a_close_name(run):
     run("dump hub -o golden")
     assert "close names: transformer.h.0.attn.fc.weight" in run("show golden attn.fc", 2)
+
+
+def test_an_input_is_not_wrapped_into_its_dtype(run):
+    graph = "g (int8[1, 2, 2, 3] x) => (int8[1, 2, 2, 3] y) { y = Identity(x) }"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> {graph}'), "q.onnx")
+    cv2.imwrite("p.png", np.full((2, 2, 3), 200, np.uint8))
+    assert "int8 cannot hold" in run("dump q.onnx --input p.png:int8 -o out", 2)
+    run("dump q.onnx --input p.png:int8 --mean 128 -o out")
+    assert (tdq.load("out").activations["y"].array == 72).all()
+
+
+def test_a_key_means_the_same_in_python(run):
+    torch.save({"ema": {"decay": torch.ones(1), "module": {"w": torch.ones(2)}}}, "c.pt")
+    run("dump c.pt --key ema -o shell")
+    for dump in (tdq.load("shell"), tdq.dump("c.pt", "python", key="ema")):
+        assert list(dump.weights) == ["decay", "module.w"]
+    with pytest.raises(ValueError, match="is for training checkpoints"):
+        tdq.dump("m.onnx", "graph", key="ema")
+    assert "is for --weights" in run("dump c.pt --no-strict -o loose", 2)

@@ -183,3 +183,29 @@ def test_bad_files(tmp_path, change, message):
     path.write_text(json.dumps(fields | change))
     with pytest.raises(ValueError, match=message):
         tdq.Calibration.load(path)
+
+
+def test_torch_stages_run_in_eval_mode_and_stay_as_they_were():
+    model, x = nn.Sequential(nn.BatchNorm2d(3), nn.Dropout()), image() * 5
+    found = tdq.calibrate({"a": model}, None, [x], forward=lambda run, x: run["a"](x))
+    assert model.training
+    assert model[0].running_var.tolist() == [1, 1, 1]
+    assert np.float32(found.ranges["a/:output"].high) == model.eval()(x).max().item()
+
+
+def test_workers_get_each_filling_of_one_buffer(out):
+    def refilled():
+        buffer = np.zeros(3, np.float32)
+        for value in (9, 1, 2):
+            buffer[:] = value
+            yield buffer
+
+    with ThreadPoolExecutor(1) as pool:
+        found = tdq.calibrate(nn.ReLU(), out, refilled(), executor=pool).ranges[":output"]
+    assert (found.low, found.high) == (1, 9)
+
+
+@pytest.mark.parametrize("options", [{"percentile": 99}, {"method": "percentile", "bits": 4}])
+def test_a_setting_of_another_method_is_refused(options):
+    with pytest.raises(ValueError, match="is not a setting of"):
+        range_of([image()], **options)

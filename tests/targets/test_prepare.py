@@ -315,3 +315,24 @@ def test_a_grey_nchw_array_is_not_taken_for_one_row_of_many_channels():
     with pytest.raises(ValueError, match="may be NCHW"):
         tdq.prepare(digit, **options)
     assert tdq.prepare(digit, axes="NCHW", **options).data.shape == (1, 28, 28, 8)
+
+
+@pytest.mark.parametrize("shape", [(1, 64, 4, 4), (1, 128, 1, 1), (1, 8, 8, 3), (1, 3, 8, 8)])
+def test_a_tensor_is_padded_as_the_goldens_input(out, shape):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    golden = tdq.dump(torch.nn.ReLU(), out, x, target="horizon-j5").activations[":input.0"]
+    made = tdq.prepare(x, target="horizon-j5", format="s8", scale=golden.quantized.scale)
+    assert made.data.tobytes() == golden.quantized_path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"resize": "crop"}, "also give size="),
+        ({"yuv": "full"}, "passes through YUV"),
+        ({"yuv": "video", "format": "gray", "target": "sigmastar"}, "passes through YUV"),
+    ],
+)
+def test_options_that_would_do_nothing(options, message):
+    with pytest.raises(ValueError, match=message):
+        tdq.prepare(np.zeros((4, 4, 3), np.uint8), **options)

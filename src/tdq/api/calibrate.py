@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 import os
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -41,8 +42,8 @@ def calibrate(
     *,
     images: ImageOptions | None = None,
     method: Method = "minmax",
-    percentile: float = 99.999,
-    bits: int = 8,
+    percentile: float | None = None,
+    bits: int | None = None,
     symmetric: bool = False,
     forward: Forward | None = None,
     executor: Executor | None = None,
@@ -62,11 +63,11 @@ def calibrate(
     """
     if out is None and executor is not None:
         raise ValueError("with an executor, give out: the model goes to the workers beside it")
-    chooser = Chooser(method, percentile, bits, symmetric)
+    chooser = Chooser.of(method, symmetric, percentile=percentile, bits=bits)
     source = open_source(model, Depth(level), key, trust)
     if isinstance(source, Stages) and forward is None:
         raise ValueError("tdq does not know what lies between stages: give forward=, to run them")
-    samples = samples_of(samples, model if hasattr(model, "parameters") else source, images)
+    samples = samples_of(samples, source, images)
     policy = Policy(include=include, exclude=exclude)
     job = _Job(source, source.producer(), policy, method != "minmax", forward)
     with (
@@ -132,14 +133,15 @@ class _Job:
                     raise
                 step()
 
-    def __call__(self, samples: list[tuple[int, Any]]) -> tuple[Statistics, int]:
+    def __call__(self, samples: list[bytes]) -> tuple[Statistics, int]:
         self.source.adopt(self.producer)
         statistics = self.new_statistics()
-        self.feed(samples, statistics, lambda: None)
+        self.feed(map(pickle.loads, samples), statistics, lambda: None)
         return statistics, len(samples)
 
 
-def _tasks(samples: Iterable[Any]) -> Iterator[list[tuple[int, Any]]]:
-    numbered = enumerate(samples)
+def _tasks(samples: Iterable[Any]) -> Iterator[list[bytes]]:
+    """Each is pickled before the next is asked for, which may reuse its memory."""
+    numbered = map(shipping.dumps, enumerate(samples))
     while task := list(itertools.islice(numbered, _SAMPLES_A_TASK)):
         yield task

@@ -32,7 +32,6 @@ _OUTPUT_AXES = {
     "EMBEDDING_LOOKUP": 0,
     "CONV_3D": 4,
 }
-_CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE")
 
 
 class TfliteSource(GraphSource):
@@ -46,7 +45,7 @@ class TfliteSource(GraphSource):
             detail["index"]: detail for detail in self._interpreter().get_tensor_details()
         }
         model = schema.ModelT.InitFromPackedBuf(self._contents)
-        graph = model.subgraphs[0]
+        graph, self._graph_count = model.subgraphs[0], len(model.subgraphs)
         self._inputs, self._outputs = _indices(graph.inputs), _indices(graph.outputs)
         self._ops = [
             (
@@ -85,12 +84,16 @@ class TfliteSource(GraphSource):
 
     def give_weights(self, sink: Sink) -> None:
         interpreter = self._interpreter()
-        users = {index: op for op, reads, _ in reversed(self._ops) for index in reads}
+        users: dict[int, str] = {}
+        for op, reads, writes in reversed(self._ops):  # float16 weights are widened before use
+            users |= dict.fromkeys(reads, users.get(writes[0], op) if op == "DEQUANTIZE" else op)
         for number, index in enumerate(self._weights):
             op = users.get(index, "")
             if tensor := self._tensor(interpreter, index, "weight", op, sink):
                 tensor.output_axis = _OUTPUT_AXES.get(op, -1)
                 sink.add(tensor, number)
+        for number in range(1, self._graph_count):
+            sink.omit(f"subgraph {number}", "only the first subgraph is captured")
         sink.flush()
 
     def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
@@ -116,8 +119,6 @@ class TfliteSource(GraphSource):
                     tensor.is_final = index in finals
                     tensor.port = finals.index(index) if tensor.is_final else None
                     sink.add(tensor, number)
-            if op in _CONTROL_FLOW:
-                sink.omit(f"{op} {number}", "the tensors inside subgraphs are not captured")
             waiting -= set(writes)
             if self.depth.until and not waiting:
                 break

@@ -17,7 +17,6 @@ import numpy as np
 import tdq
 from tdq.api.samples import (
     ImageReader,
-    Samples,
     fitted,
     float_dtype,
     input_spec,
@@ -27,7 +26,6 @@ from tdq.api.samples import (
 from tdq.api.sources import read_model
 from tdq.arrays.convert import Array, dtype_named
 from tdq.capture.checkpoints import npz
-from tdq.capture.source import GraphSource
 from tdq.cli import flags, parsing
 from tdq.extras import require
 from tdq.targets.recipe import Options
@@ -38,6 +36,8 @@ _NAMED = re.compile(r"([^=]+)=(.*)", re.DOTALL)
 def open_model(text: str, loading: flags.Loading) -> Any:
     """What `tdq.dump` takes, with any checkpoint loaded."""
     weights, key, trust = loading.weights, loading.key, loading.trust
+    if loading.no_strict and not weights:
+        raise ValueError("--no-strict is for --weights, which is not given")
     home, _, factory = text.rpartition(":")
     _find_modules_in(Path.cwd())  # as python -m does; a pickled model needs its classes too
     if home and factory.isidentifier() and not Path(text).exists():
@@ -50,8 +50,6 @@ def open_model(text: str, loading: flags.Loading) -> Any:
         )
     else:
         model = read_model(Path(text), None if weights else key, trust)
-        if key and not weights and isinstance(model, GraphSource):
-            raise ValueError(f"--key is for training checkpoints, but {text} is a graph")
     if weights is None:
         return model
     if not hasattr(model, "load_state_dict"):
@@ -68,7 +66,7 @@ def read_inputs(
 ) -> Any:
     """A tuple, a dict if the inputs are named, or None if there are none."""
     rng = np.random.default_rng(seed)
-    given = _from_files(files or [], model, _image_options(images))
+    given = _from_files(files or [], model, image_options(images))
     for place, (name, text) in enumerate(map(_split_name, shapes or [])):
         given.append(
             (name, _random(rng, text, _expected_dtype(model, place if name is None else name)))
@@ -86,11 +84,7 @@ def read_inputs(
     return dict(given)
 
 
-def read_samples(folder: Path, model: Any, images: flags.Images | None = None) -> Samples:
-    return Samples(folder, model, _image_options(images))
-
-
-def _image_options(images: flags.Images | None) -> Options:
+def image_options(images: flags.Images | None) -> Options:
     return cast(Options, images.options() if images else {})
 
 
@@ -132,8 +126,18 @@ def _from_files(texts: list[str], model: Any, options: Options) -> list[tuple[st
             array = ImageReader(model, place if name is None else name, options)(path)
         else:
             array = _read_input(path) if dtype else fitted(_read_input(path), model)
-        given.append((name, array.astype(dtype_named(dtype.lower())) if dtype else array))
+        given.append((name, _cast(array, dtype_named(dtype.lower()), path) if dtype else array))
     return given
+
+
+def _cast(array: Array, dtype: np.dtype[Any], path: Path) -> Array:
+    with np.errstate(invalid="ignore"):
+        result = array.astype(dtype)
+    if dtype.kind in "biu" and not np.array_equal(result, array):
+        raise ValueError(
+            f"{path} has values that {dtype} cannot hold: quantize it with tdq prepare --format s8"
+        )
+    return result
 
 
 def _random(rng: np.random.Generator, text: str, default: np.dtype[Any]) -> Array:

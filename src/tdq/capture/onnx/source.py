@@ -24,6 +24,8 @@ from tdq.graphs.graph import Graph, shape_of, subgraphs
 from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers, Sink, Tensor
 
+_IN_SUBGRAPH = "the tensors inside If, Loop and Scan are not captured"
+
 
 class OnnxSource(GraphSource):
     def __init__(self, path: Path, graph: Graph | None = None) -> None:
@@ -72,6 +74,9 @@ class OnnxSource(GraphSource):
                     ),
                     number,
                 )
+        for node in graph.nodes:
+            if any(inner.initializer for inner in subgraphs(node)):
+                sink.omit(node.name or next(filter(None, node.output)), _IN_SUBGRAPH)
         sink.flush()
 
     def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
@@ -194,7 +199,7 @@ class OnnxSource(GraphSource):
         elif "Attention" in node.op_type:
             sink.omit(name, "it is one fused op, whose inside was not captured")
         elif any(True for _ in subgraphs(node)):
-            sink.omit(name, "the tensors inside If, Loop and Scan are not captured")
+            sink.omit(name, _IN_SUBGRAPH)
         elif any(
             (node.domain, node.op_type) == (f.domain, f.name) for f in self.graph.model.functions
         ):
@@ -208,6 +213,8 @@ class OnnxSource(GraphSource):
         maker = self.graph.nodes[self.graph.producers[name]]
         if maker.op_type == "Constant" and maker.attribute[0].name == "value":
             return self._weights.values_of(maker.attribute[0].t)
+        if maker.op_type == "Identity":  # as exporters share equal constants
+            return self._value_of(maker.input[0], values)
         raise KeyError(name)
 
     def _meaning_of(self, name: str, values: Mapping[str, Value]) -> Array | Integers:
