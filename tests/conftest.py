@@ -1,5 +1,4 @@
 import pytest
-from float_graphs import samples, save_network
 
 import tdq
 
@@ -23,10 +22,14 @@ def out(tmp_path):
 @pytest.fixture(scope="session")
 def network(tmp_path_factory):
     """A float ONNX model, and as `qdq` its int8 form."""
+    from float_graphs import save_network  # a wheel's tests run with no framework
+
     return save_network(tmp_path_factory.mktemp("models") / "float.onnx")
 
 
 @pytest.fixture(scope="session")
 def qdq(network):
+    from float_graphs import samples
+
     calibration = tdq.calibrate(network, None, samples(8))
     return tdq.to_qdq(network, network.with_name("qdq.onnx"), calibration).path

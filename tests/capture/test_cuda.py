@@ -104,7 +104,9 @@ def test_batches_and_calibration(tmp_path):
     samples, gpu = [x.numpy() + i for i in range(6)], copy.deepcopy(model).cuda()
     with ThreadPoolExecutor(3) as executor:
         batch = tdq.dump_batch(gpu, tmp_path / "gpu", samples, executor=executor)
-    assert tdq.compare(tdq.dump_batch(model, tmp_path / "host", samples), batch).ok
+    host = tdq.dump_batch(model, tmp_path / "host", samples)
+    for expected, found in zip(host.samples, batch.samples, strict=True):
+        assert tdq.compare(expected, found).ok
     with torch.no_grad():
         peak = max(model(torch.from_numpy(sample)).max().item() for sample in samples)
     assert tdq.calibrate(gpu, None, samples).range_of(":output").high == pytest.approx(peak, 1e-5)
