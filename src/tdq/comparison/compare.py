@@ -95,7 +95,7 @@ class _Request:
         matched, unmatched = dumps.match_dumps(golden, actual, self.mapping)
         origin: Origin = "board" if "board" in actual.manifest.producer else "dump"
         if origin == "board":
-            matched = [turned(pair, golden, actual) for pair in matched]
+            matched = [turned(pair, golden) for pair in matched]
         judge_for = functools.partial(self._judge_for, origin=origin)
         judged = dumps.judge_dumps(matched, judge_for, dumps.approximates(golden, actual))
         comparison = conclude(

@@ -14,7 +14,7 @@ from tdq.store.reader import Dump
 from tdq.store.scan import hash_of
 
 
-def turned(pair: Pair, golden: Dump, board: Dump) -> Pair:
+def turned(pair: Pair, golden: Dump) -> Pair:
     """The files stay as they are, and the board's order becomes their layout."""
     record, own = pair.actual.record, pair.actual.layout
     if own is None or (axes := order_of(golden, pair.golden, own.axes, record.shape)) == own.axes:
@@ -32,4 +32,4 @@ def turned(pair: Pair, golden: Dump, board: Dump) -> Pair:
         files=record.files | {"values": values},
         quantization=meaning,
     )
-    return pair._replace(actual=Entry(board.path, record))
+    return pair._replace(actual=Entry(pair.actual.directory, record))
