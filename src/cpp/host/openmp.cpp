@@ -4,9 +4,8 @@
 #include <dlfcn.h>
 #endif
 
-#include <algorithm>
-#include <cstdio>
 #include <fstream>
+#include <sstream>
 #include <string>
 
 #include "host/cores.hpp"
@@ -18,12 +17,14 @@ namespace {
 // The child of a fork has none of its parent's threads, and GNU OpenMP would wait for them forever.
 bool may_be_forked() {
   constexpr unsigned kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC, in the flags of proc(5)
+  constexpr int kFieldsBeforeFlags = 6;
   std::string facts;
   std::getline(std::ifstream("/proc/self/stat"), facts, '\0');
-  const char* after_name = facts.c_str() + std::min(facts.rfind(')'), facts.size());
-  unsigned flags = kForkedWithoutExec;
-  return std::sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) != 1 ||
-         (flags & kForkedWithoutExec) != 0;
+  std::istringstream after_name(facts.substr(facts.rfind(')') + 1));
+  std::string skipped;
+  for (int field = 0; field < kFieldsBeforeFlags; ++field) after_name >> skipped;
+  unsigned flags = 0;
+  return !(after_name >> flags) || (flags & kForkedWithoutExec) != 0;
 }
 
 template <class Function>
