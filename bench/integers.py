@@ -1,11 +1,13 @@
 """Calibration and integer execution of pretrained ResNet-50, checked against both oracles."""
 
 import logging
+import multiprocessing
 import shutil
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -100,9 +102,12 @@ def calibrate_with_ort(folder: Path, method: CalibrationMethod, count: int) -> o
         return calibrator.compute_data()
 
 
+def calibrate(folder: Path, method: str, count: int) -> tdq.Calibration:
+    return tdq.calibrate(folder / "float.onnx", None, samples(count), method=method)
+
+
 def time_calibration(folder: Path) -> None:
-    def ours(method: str, count: int) -> object:
-        return tdq.calibrate(folder / "float.onnx", None, samples(count), method=method)
+    ours = partial(calibrate, folder)
 
     def run_optimized(count: int) -> None:
         options = ort.SessionOptions()
@@ -113,7 +118,7 @@ def time_calibration(folder: Path) -> None:
 
     found, wanted = ours("minmax", 3), calibrate_with_ort(folder, CalibrationMethod.MinMax, 3)
     same = sum(
-        (span.low, span.high) == tuple(end.item() for end in wanted[name].range_value)
+        np.array_equal(np.float32([span.low, span.high]), np.ravel(wanted[name].range_value))
         for name, span in found.ranges.items()
     )
     print(f"{same} of {len(found.ranges)} min-max ranges equal ORT's, bit for bit\n")
@@ -128,7 +133,10 @@ def time_calibration(folder: Path) -> None:
         race = Race(title, partial(ours, method, count), peers, 2, 2, rounds=2, floor=floor)
         print(race.run(), flush=True)
     for count in (10, 1000):
-        print(f"mse, {count} samples: {peak_growth(partial(ours, 'mse', count)) >> 20} MiB")
+        # In a new process, since this one has freed memory that the job would reuse.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            growth = pool.submit(peak_growth, partial(calibrate, folder, "mse", count)).result()
+        print(f"mse, {count} samples: {growth >> 20} MiB")
 
 
 def main() -> None:

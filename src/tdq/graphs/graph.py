@@ -13,6 +13,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper
 
+from tdq import _core
 from tdq.errors import check_real_file, close_names
 from tdq.reading import Limit
 
@@ -47,7 +48,7 @@ class Graph:
         _LIMIT.check(path)
         check_real_file(path)
         try:
-            model = onnx.load(path, format="protobuf", load_external_data=False)
+            model = ModelProto.FromString(_core.map_file(path, False).data)
         except DecodeError:
             model = ModelProto()
         if not (model.graph.output and model.opset_import):

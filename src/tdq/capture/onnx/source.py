@@ -33,7 +33,7 @@ class OnnxSource(GraphSource):
         self.graph = graph or Graph.load(path)
         self._weights = Weights(self.graph)
         self._meanings = find_meanings(self.graph)
-
+        self._modules = [_module_of(node) for node in self.graph.nodes]
         self._runner: Runner | None = None
 
     def producer(self) -> dict[str, str | int]:
@@ -125,7 +125,7 @@ class OnnxSource(GraphSource):
                             slot + suffix,
                             sources,
                             is_final=name in finals,
-                            module=_module_of(node),
+                            module=self._modules[index],
                             port=finals.index(name) if name in finals and not suffix else None,
                             is_lasting=True,
                         )
