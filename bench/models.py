@@ -3,13 +3,14 @@
 import filecmp
 import shutil
 import tempfile
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 import peers
 import torch
 import transformers
-from timing import Race, duration, medians
+from timing import Job, Race
 
 import tdq
 
@@ -28,6 +29,26 @@ def check_weights(ours: Path, recipe: Path) -> int:
     return len(names)
 
 
+def file_writer(dump: Path, out: Path) -> Job:
+    """Writes a dump's files again from ready bytes, on one thread, with links for the repeats."""
+    twins = defaultdict(list)
+    for path in dump.glob("*/*"):
+        twins[path.stat().st_ino].append(path.relative_to(dump))
+    files = [
+        ((dump / names[0]).read_bytes(), [out / name for name in names]) for names in twins.values()
+    ]
+
+    def write() -> None:
+        for folder in ("weights", "activations"):
+            (out / folder).mkdir(parents=True)
+        for contents, (first, *others) in files:
+            first.write_bytes(contents)
+            for path in others:
+                path.hardlink_to(first)
+
+    return write
+
+
 def main() -> None:
     torch.set_num_threads(tdq.num_threads())
     model, x = resnet50(), torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
@@ -37,19 +58,15 @@ def main() -> None:
         peers.hooks_and_numpy(model, x, Path(folder, "recipe"))
         count = check_weights(ours().path / "weights", Path(folder, "recipe/weights"))
         shutil.rmtree(Path(folder, "recipe"))
-        forward = medians({"": torch.no_grad()(partial(model, x))})[""]
-        print(
-            f"All {count} weight files equal the recipe's. The forward pass takes "
-            f"{duration(forward)}.\n"
-        )
-        print(Race.HEADER)
+        print(f"All {count} weight files equal the recipe's.\n\n{Race.HEADER}")
         clear = partial(shutil.rmtree, out, ignore_errors=True)
         rivals = {"hooks and NumPy": partial(peers.hooks_and_numpy, model, x, out)}
-        print(
-            Race(
-                "ResNet-50, weights and modules, float and int8", ours, rivals, 3, 5, clear, 15
-            ).run()
-        )
+        floor = {
+            "only the forward pass": torch.no_grad()(partial(model, x)),
+            "only writing the files": file_writer(out, out),
+        }
+        title = "ResNet-50, weights and modules, float and int8"
+        print(Race(title, ours, rivals, 3, 5, clear, 15, floor).run())
 
 
 if __name__ == "__main__":

@@ -55,26 +55,19 @@ def main() -> None:
         polygraphy = "polygraphy run m.onnx --onnxrt --onnx-outputs mark all --save-outputs"
         rivals = {"Polygraphy": command(folder, f"{polygraphy} a.json")}
         ours = command(folder, "tdq dump m.onnx --input x.npy -o out")
-        print(
-            Race("ResNet-50 ONNX, every tensor, whole process", ours, rivals, 3, 5, clear, 3).run(),
-            flush=True,
-        )
+        shutil.copy(Path(__file__).with_name("bare_ort.py"), folder)
+        floor = {"a bare ORT script": command(folder, "python bare_ort.py m.onnx x.npy out")}
+        title = "ResNet-50 ONNX, every tensor, whole process"
+        print(Race(title, ours, rivals, 3, 5, clear, 7, floor).run(), flush=True)
 
         for out in "ab":
             command(folder, f"tdq dump m.onnx --input x.npy -o {out}")()
         shutil.copy(folder / "a.json", folder / "b.json")
         rivals = {"Polygraphy": command(folder, "polygraphy run --load-outputs a.json b.json")}
-        print(
-            Race(
-                "comparing two such dumps, whole process",
-                command(folder, "tdq compare a b"),
-                rivals,
-                10,
-                20,
-                clear,
-                3,
-            ).run()
-        )
+        tdq.dump({"w": np.ones(1, np.float32)}, folder / "one")
+        floor = {"only starting, on one value": command(folder, "tdq compare one one")}
+        title, ours = "comparing two such dumps, whole process", command(folder, "tdq compare a b")
+        print(Race(title, ours, rivals, 10, 20, clear, 7, floor).run())
 
 
 if __name__ == "__main__":

@@ -115,6 +115,11 @@ def is_kernel_float(dtype: np.dtype[Any]) -> bool:
     return dtype.type.__name__ in ("float32", "float16", "bfloat16", "float64")
 
 
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """With the narrow floats, which are widened before a kernel reads them."""
+    return is_kernel_float(dtype) or (is_narrow(dtype) and "float" in dtype.name)
+
+
 def is_integer(dtype: np.dtype[Any]) -> bool:
     """With bool, and with the 2- and 4-bit integers, which have no kind of their own."""
     return dtype.kind in "biu" or (dtype.kind == "V" and "int" in dtype.name)

@@ -59,7 +59,8 @@ def approximates(golden: Dump, actual: Dump) -> bool:
     if "arithmetic" in golden.manifest.producer:  # even if it kept none of its integers
         return False
     return "board" in actual.manifest.producer and not any(
-        record.quantization and "int" in record.dtype for record in golden.manifest.activations
+        entry.record.quantization and is_integer(entry.dtype)
+        for entry in golden.activations.values()
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tdq import _core
-from tdq.arrays.convert import is_kernel_float, is_narrow
+from tdq.arrays.convert import is_float, is_narrow
 from tdq.store.options import Policy
 from tdq.store.tensor import Discard, Integers, Tensor
 
@@ -26,12 +26,10 @@ class Statistics(Discard):
         if tensor.is_weight or not self.policy.wants(tensor):
             return
         values = tensor.read()
-        if isinstance(values, Integers):
+        if isinstance(values, Integers) or not is_float(values.dtype):
             return
-        if is_narrow(values.dtype) and "float" in values.dtype.name:
+        if is_narrow(values.dtype):
             values = values.astype(np.float32)
-        if not is_kernel_float(values.dtype):
-            return
         statistic = self._of(tensor.first_name)
         if isinstance(statistic, _core.Range):
             statistic.update(values, True)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tdq
-from tdq.arrays.convert import Array, is_kernel_float, is_narrow, is_numeric
+from tdq.arrays.convert import Array, is_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
 from tdq.errors import add_note
 from tdq.store import manifest, scan
@@ -209,4 +209,4 @@ def _describe(dtype: np.dtype[Any]) -> tuple[str, bool]:
     """A dtype's name, and whether it holds reals."""
     if not is_numeric(dtype):
         raise TypeError(f"the tensor is {dtype}, but a dump holds numbers")
-    return dtype.name, is_kernel_float(dtype) or (is_narrow(dtype) and "float" in dtype.name)
+    return dtype.name, is_float(dtype)
