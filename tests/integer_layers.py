@@ -27,6 +27,13 @@ class Q(NamedTuple):
             np.ascontiguousarray(self.array.transpose(order)), *self[1:3], order.index(self.axis)
         )
 
+    def unsigned(self):
+        """The same reals. Without VNNI, ONNX Runtime saturates products of uint8 and int8."""
+        if self.array.dtype != np.int8:
+            return self
+        array, zero_point = (np.uint8(np.int16(x) + 128) for x in (self.array, self.zero_point))
+        return self._replace(array=array, zero_point=zero_point)
+
 
 def quantized(array, scale, zero_point=0, axis=0):
     scale = np.asarray(scale, np.float32)
@@ -107,13 +114,13 @@ def run_onnx(model, feed):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    # Without this, CPUs that lack VNNI saturate pairs of products at 16 bits.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return ort.InferenceSession(model.SerializeToString(), options).run(None, feed)[0]
 
 
 def run_qlinear(op, values, **attributes):
     """One of ONNX Runtime's integer ops. A Q stands for its three values."""
+    if isinstance(values[0], Q) and values[0].array.dtype == np.uint8:
+        values = [x.unsigned() if isinstance(x, Q) else x for x in values]
     flat = [part for x in values for part in (x[:3] if isinstance(x, Q) else [x])]
     named = {f"v{place}": x for place, x in enumerate(flat)}
     domain = "" if op in ("QLinearConv", "QLinearMatMul") else "com.microsoft"

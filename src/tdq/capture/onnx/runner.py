@@ -14,6 +14,7 @@ from onnx import TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 from tdq.arrays.convert import Array, is_narrow
 from tdq.arrays.layout import contiguous
 from tdq.graphs.graph import Graph, shape_of
+from tdq.graphs.signs import unmix_signs
 
 # An array, or whatever else ONNX Runtime made: sequences, maps and strings stay in its hands.
 Value = Any
@@ -152,6 +153,7 @@ class Runner:
         ]
         lent = self._large_weights(nodes)
         model = graph.part(nodes, inputs, [ValueInfoProto(name=name) for name in outputs], lent)
+        unmix_signs(model)
         names: set[str] = set()
         for node in model.graph.node:  # ONNX allows one name twice, and ONNX Runtime does not
             if node.name in names:
