@@ -1,14 +1,13 @@
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Final, TypeAlias, TypeVar, overload
+from typing import Any, Final, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-_T = TypeVar("_T")
-_Array: TypeAlias = NDArray[Any]
-_Path: TypeAlias = str | os.PathLike[str]
-_Shape: TypeAlias = tuple[int, ...]
+type _Array = NDArray[Any]
+type _Path = str | os.PathLike[str]
+type _Shape = tuple[int, ...]
 
 MAX_RANK: int
 
@@ -221,7 +220,7 @@ class WriteQueue:
     def write(self, path: _Path, array: _Array, /) -> None: ...
     def link(self, existing: _Path, path: _Path, /) -> None: ...
     def wait(self) -> None: ...
-    def run_beside(self, task: Callable[[], _T], /) -> _T: ...
+    def run_beside[T](self, task: Callable[[], T], /) -> T: ...
     def lend(self, path: _Path, array: _Array, /) -> None: ...
     def pending_bytes(self) -> int: ...
     def close(self) -> None: ...

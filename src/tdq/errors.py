@@ -37,11 +37,6 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
-def add_note(error: BaseException, note: str) -> None:
-    """`BaseException.add_note`, which Python 3.10 lacks."""
-    vars(error).setdefault("__notes__", []).append(note)
-
-
 def size_of(path: str | os.PathLike[str]) -> int:
     """Refuses all but a plain file, without opening it: a pipe would wait for ever."""
     facts = os.stat(path)

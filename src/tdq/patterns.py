@@ -1,14 +1,11 @@
 """The shell-style patterns by which users pick tensors and layers."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TypeAlias
 
-Patterns: TypeAlias = "str | Iterable[str] | None"
+type Patterns = str | Iterable[str] | None
 
 
 def as_patterns(given: Patterns) -> tuple[str, ...]:

@@ -2,11 +2,11 @@
 
 import codecs
 import os
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from tdq.errors import check_real_file, size_of
 
-_Path: TypeAlias = str | os.PathLike[str]
+type _Path = str | os.PathLike[str]
 
 
 class Limit(NamedTuple):

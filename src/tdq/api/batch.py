@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import xxhash
 
@@ -18,7 +18,6 @@ from tdq.api.dump import Options, check_patterns, set_up
 from tdq.api.samples import samples_of
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
-from tdq.errors import add_note
 from tdq.progress import progress
 from tdq.store.batch import BatchFolder, identity_of, is_batch
 from tdq.store.manifest import Batch, Sample
@@ -28,8 +27,6 @@ from tdq.store.reader import Dump
 from tdq.store.writer import writing
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from tdq.targets.recipe import Options as ImageOptions
 
 
@@ -120,8 +117,7 @@ class _SampleJob:
                 if is_empty or (self.is_new and sample.index == 0):
                     check_patterns(self.policy, is_empty)
         except Exception as error:
-            add_note(
-                error,
+            error.add_note(
                 f"This was sample {sample.index}. Finished samples are kept for the next run.",
             )
             raise

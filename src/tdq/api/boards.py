@@ -1,7 +1,5 @@
 """What a board wrote, into a dump."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Streams a data set through a model, and keeps the range of each activation."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 import os
@@ -19,7 +17,6 @@ from tdq.api.samples import samples_of
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.capture.stages import Stages
-from tdq.errors import add_note
 from tdq.fixed.ranges import Chooser
 from tdq.fixed.statistics import Statistics
 from tdq.patterns import Patterns
@@ -129,19 +126,18 @@ class _Job:
                         with self.source.watching(sink) as run:
                             self.forward(run, sample)
                 except Exception as error:
-                    add_note(error, f"This was sample {index}.")
+                    error.add_note(f"This was sample {index}.")
                     raise
                 step()
 
-    def __call__(self, samples: list[bytes]) -> tuple[Statistics, int]:
+    def __call__(self, samples: tuple[bytes, ...]) -> tuple[Statistics, int]:
         self.source.adopt(self.producer)
         statistics = self.new_statistics()
         self.feed(map(pickle.loads, samples), statistics, lambda: None)
         return statistics, len(samples)
 
 
-def _tasks(samples: Iterable[Any]) -> Iterator[list[bytes]]:
+def _tasks(samples: Iterable[Any]) -> Iterator[tuple[bytes, ...]]:
     """Each is pickled before the next is asked for, which may reuse its memory."""
     numbered = map(shipping.dumps, enumerate(samples))
-    while task := list(itertools.islice(numbered, _SAMPLES_A_TASK)):
-        yield task
+    return itertools.batched(numbered, _SAMPLES_A_TASK, strict=False)

@@ -1,7 +1,5 @@
 """Any model that has a graph, as an ONNX file."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any

@@ -1,13 +1,11 @@
 """One run of a model into one dump."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
@@ -22,9 +20,6 @@ from tdq.store.tensor import Discard
 from tdq.store.text import TextFormat
 from tdq.store.writer import Writer, writing
 from tdq.targets.registry import target_named
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 SWITCH = "TDQ_DUMP_INTERMEDIATE"
 

@@ -1,7 +1,5 @@
 """Quantizes files that are not in a dump."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """Images and arrays into the inputs of a board."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Collection
@@ -9,22 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from tdq import _core
 from tdq.api.samples import files_in, image_suffixes
 from tdq.arrays.convert import Array, as_array
-from tdq.errors import add_note, check_overwrite, listed
+from tdq.errors import check_overwrite, listed
 from tdq.progress import progress
 from tdq.store.staging import new_file, new_folder
 from tdq.targets import images
 from tdq.targets.inputs import Prepared, prepared
 from tdq.targets.recipe import TENSORS, Options, Recipe
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 def prepare(
@@ -112,7 +107,7 @@ def _prepare_all(
                 for folder, part, suffix in folders:
                     _save(getattr(result, part), folder / (path.stem + suffix), suffix)
             except Exception as error:
-                add_note(error, f"This was {path}. Nothing was written.")
+                error.add_note(f"This was {path}. Nothing was written.")
                 raise
 
         pool = ThreadPoolExecutor(_core.num_threads())

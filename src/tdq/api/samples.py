@@ -1,7 +1,5 @@
 """A folder of files as the samples of a batch or a calibration."""
 
-from __future__ import annotations
-
 import os
 import re
 import warnings

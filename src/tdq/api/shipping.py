@@ -4,8 +4,6 @@ An executor only knows tasks, and would send the model with every one. Workers h
 output folder anyway, so the job goes there, and a task carries its path and its hash.
 """
 
-from __future__ import annotations
-
 import hashlib
 import pickle
 import threading

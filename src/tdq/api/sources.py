@@ -1,7 +1,5 @@
 """Picks the source of tensors for whatever the user calls a model."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping

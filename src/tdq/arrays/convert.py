@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import torch
     from numpy.typing import DTypeLike, NDArray
 
-Array: TypeAlias = "NDArray[Any]"
+type Array = NDArray[Any]
 
 _DLPACK_CPU = 1
 
@@ -58,7 +58,7 @@ def from_torch(tensor: torch.Tensor, share: Callable[[torch.Tensor], Array] | No
     if share is None:
         try:
             return tensor.numpy()
-        except (TypeError, RuntimeError):
+        except TypeError, RuntimeError:
             pass  # It needs one of the steps below, and asking which costs more than trying.
     import torch
 
@@ -97,7 +97,7 @@ def dtype_named(name: DTypeLike) -> np.dtype[Any]:
         import ml_dtypes  # noqa: F401 (registers its names with NumPy)
     try:
         dtype = np.dtype(name)
-    except (TypeError, SyntaxError):
+    except TypeError, SyntaxError:
         dtype = np.dtype(object)
     if not is_numeric(dtype):
         raise TypeError(f"{name!r} is no dtype that tdq knows, such as float32, bfloat16 or int8")

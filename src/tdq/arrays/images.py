@@ -1,7 +1,5 @@
 """NV12 camera frames to YUV444, and back."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

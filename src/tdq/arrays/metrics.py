@@ -1,7 +1,5 @@
 """How one tensor differs from another."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

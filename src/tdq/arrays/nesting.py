@@ -1,7 +1,5 @@
 """Finds the tensors inside whatever a model takes or returns."""
 
-from __future__ import annotations
-
 import dataclasses
 import sys
 import types

@@ -1,7 +1,5 @@
 """How reals become integers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal

@@ -1,7 +1,5 @@
 """What the immutable descriptions (Scheme, Layout, TextFormat) have in common."""
 
-from __future__ import annotations
-
 import dataclasses
 import operator
 from typing import Any

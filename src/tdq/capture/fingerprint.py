@@ -1,7 +1,5 @@
 """Hashes that tell one run from another."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import logging

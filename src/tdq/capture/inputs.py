@@ -1,7 +1,5 @@
 """Fits the user's inputs to those that a graph declares."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

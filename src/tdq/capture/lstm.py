@@ -1,7 +1,5 @@
 """Hands the steps of an LSTM to a dump."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """An MXNet checkpoint as a source of tensors, by way of ONNX."""
 
-from __future__ import annotations
-
 import dataclasses
 import hashlib
 from collections.abc import Iterator

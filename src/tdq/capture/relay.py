@@ -1,7 +1,5 @@
 """Changes tensors on their way to a dump."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from tdq.store.tensor import Sink, Tensor

@@ -1,7 +1,5 @@
 """Several models, with the user's own code between them, as one source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any

@@ -1,13 +1,11 @@
 """A TFLite model as a source of tensors, run by LiteRT's reference kernels."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import ai_edge_litert
 import numpy as np
@@ -56,7 +54,7 @@ class TfliteSource(GraphSource):
             for op in graph.operators or ()
         ]
         self._composites = [
-            (op.builtinOptions2.name or b"").decode(errors="replace")
+            cast(bytes, op.builtinOptions2.name or b"").decode(errors="replace")
             for op in graph.operators or ()
             if isinstance(op.builtinOptions2, schema.StableHLOCompositeOptionsT)
         ]

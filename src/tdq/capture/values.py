@@ -1,7 +1,5 @@
 """The values of tensors of any framework, in memory or still in a file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any

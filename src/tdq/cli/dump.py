@@ -1,7 +1,5 @@
 """tdq dump"""
 
-from __future__ import annotations
-
 import dataclasses
 import sys
 from collections.abc import Iterable

@@ -3,8 +3,6 @@
 A command that is decorated with `groups.with_groups` takes each dataclass here as one parameter.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path

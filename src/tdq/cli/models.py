@@ -1,7 +1,5 @@
 """The model and the inputs that a command line names."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import os

@@ -1,15 +1,10 @@
 """From the text of flags to the library's values."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 import tdq
-
-T = TypeVar("T")
 
 
 def shape(text: str) -> tuple[int, ...]:
@@ -20,7 +15,7 @@ def shape(text: str) -> tuple[int, ...]:
     return tuple(map(int, parts))
 
 
-def by_pattern(texts: list[str] | None, parse: Callable[[str], T]) -> dict[str, T] | None:
+def by_pattern[T](texts: list[str] | None, parse: Callable[[str], T]) -> dict[str, T] | None:
     """From flags such as Conv=16. One without a pattern is for all the rest."""
     parts = (text.rpartition("=") for text in texts or [])
     return {pattern.strip() or "*": parse(value.strip()) for pattern, _, value in parts} or None

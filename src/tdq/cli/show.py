@@ -1,7 +1,5 @@
 """tdq show"""
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 from typing import Annotated

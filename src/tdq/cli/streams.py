@@ -1,7 +1,5 @@
 """Lets a command finish after the reader of its output has gone, as `head` does."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Turns what a board's own checks printed into results."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Picks how the actual side is read: as a dump, as plain files or as a serial log."""
 
-from __future__ import annotations
-
 import functools
 import os
 import warnings

@@ -1,7 +1,5 @@
 """Compares a golden dump with another dump."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """Compares a golden dump with plain files, which its manifest says how to read."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import os

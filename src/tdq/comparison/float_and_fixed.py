@@ -4,8 +4,6 @@ Errors pile up from layer to layer, so each layer is also run alone, on the floa
 That own error decides for a layer, and the accumulated one for the model's outputs.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterator
 from itertools import takewhile

@@ -5,8 +5,6 @@ old names for the changed weights. So scope proposes, and value confirms. A node
 module's own op is paired even if the values differ, or else a fault would only unpair itself.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

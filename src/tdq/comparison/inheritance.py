@@ -1,7 +1,5 @@
 """Tells which failures only follow from earlier ones."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 

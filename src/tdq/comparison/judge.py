@@ -1,7 +1,5 @@
 """Decides whether one tensor matches its golden."""
 
-from __future__ import annotations
-
 import dataclasses
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The user's own pairs of names."""
 
-from __future__ import annotations
-
 import csv
 import os
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Tells a layer's own fault from an inherited one, by running it on the board's own input."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

@@ -1,7 +1,5 @@
 """What a comparison finds."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Finds the lines of the C checker in whatever a terminal program saved."""
 
-from __future__ import annotations
-
 import re
 import struct
 import zlib
@@ -9,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tdq.errors import add_note, check_real_file
+from tdq.errors import check_real_file
 from tdq.reading import Limit
 
 _LIMIT = Limit("a serial log", 256)
@@ -62,7 +60,7 @@ def read_log(path: Path) -> Log:
     try:
         _LIMIT.check(path)
     except ValueError as error:
-        add_note(error, _IF_A_TENSOR)
+        error.add_note(_IF_A_TENSOR)
         raise
     check_real_file(path)
     text = path.read_bytes()

@@ -1,7 +1,5 @@
 """The numbers on one side of a comparison, as they lie in their file."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How close is close enough."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

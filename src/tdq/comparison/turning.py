@@ -1,7 +1,5 @@
 """Sees an imported tensor with its axes in the golden's order."""
 
-from __future__ import annotations
-
 import dataclasses
 
 from msgspec.structs import replace

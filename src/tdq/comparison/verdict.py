@@ -1,7 +1,5 @@
 """From the results of single tensors to what a comparison says as a whole."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from tdq.comparison.inheritance import mark_inherited

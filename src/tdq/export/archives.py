@@ -1,7 +1,5 @@
 """Logical tensors by name, in one file. One tensor at a time is in memory."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

@@ -1,7 +1,5 @@
 """The table of an integer run's layers, over which a C program can loop."""
 
-from __future__ import annotations
-
 from tdq.export.c_text import array, fields, string
 from tdq.store.layer import Layer, Window
 from tdq.store.raw import RawFile

@@ -1,7 +1,5 @@
 """The C files of an export: the data, the table of tensors, and their header."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from importlib import resources

@@ -1,7 +1,5 @@
 """Any name or number as C99."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping

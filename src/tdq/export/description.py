@@ -1,7 +1,5 @@
 """What the C table and the index of an export say about a tensor."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import re

@@ -1,7 +1,5 @@
 """From a dump to the files of a firmware build or a testbench."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Literal, NamedTuple

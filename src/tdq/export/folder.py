@@ -1,19 +1,17 @@
 """The folder of an export, whose index tells it from one that must not be replaced."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
 from tdq import _core
 from tdq.arrays.convert import Array
-from tdq.errors import add_note, check_overwrite, listed
+from tdq.errors import check_overwrite, listed
 from tdq.reading import Limit, read_utf8
 from tdq.store.ownership import is_litter
 from tdq.store.staging import new_folder
@@ -22,7 +20,7 @@ INDEX = "tdq-export.json"
 _LIMIT = Limit("an export's index", 1024)
 
 # Of a file: a text, or a dense array and how it is to be formatted.
-Part: TypeAlias = "str | bytes | tuple[Array, _core.Spelling | _core.WordFormat]"
+type Part = str | bytes | tuple[Array, _core.Spelling | _core.WordFormat]
 
 
 class _Index(msgspec.Struct):
@@ -68,7 +66,7 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
             f"{folder} holds files that are not an export: name a new folder."
         )
         if not isinstance(error, OSError):
-            add_note(refusal, f"Its {INDEX} cannot be read: {error}")
+            refusal.add_note(f"Its {INDEX} cannot be read: {error}")
         raise refusal from None
     check_overwrite(folder, overwrite)
     own.update([name.partition("/")[0] for name in own])

@@ -1,7 +1,5 @@
 """A file for each tensor: words in hex for a memory, or numbers as text."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple

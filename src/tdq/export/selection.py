@@ -1,7 +1,5 @@
 """Which tensors go out, and which file of each."""
 
-from __future__ import annotations
-
 from tdq.errors import DumpError, close_names
 from tdq.patterns import Patterns, as_patterns, matches
 from tdq.store.raw import RawFile

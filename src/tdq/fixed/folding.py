@@ -1,7 +1,5 @@
 """Readies a float model for quantizing. A tensor that is left keeps its name and its values."""
 
-from __future__ import annotations
-
 import logging
 import math
 

@@ -1,7 +1,5 @@
 """Completes a layer with what follows from the shape of its input."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

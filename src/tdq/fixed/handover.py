@@ -1,7 +1,5 @@
 """Passes integers from one stage to the next, without making floats of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -3,8 +3,6 @@
 Exporters leave none around a Flatten, a MaxPool or a Relu, whose results lie on their input's grid.
 """
 
-from __future__ import annotations
-
 import copy
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Turns a QDQ graph into one whose integer layers are single nodes from integers to integers."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress

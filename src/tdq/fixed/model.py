@@ -1,7 +1,5 @@
 """From a float ONNX model and its ranges to a QDQ model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 

@@ -1,17 +1,12 @@
 """An option that is one value for all layers, or a dict of values by pattern."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import Generic, TypeVar
 
 from tdq.errors import listed
 from tdq.patterns import matches
 
-T = TypeVar("T")
 
-
-class Overrides(Generic[T]):
+class Overrides[T]:
     """The first pattern that matches a layer's op, name or output decides, and "*" comes last."""
 
     def __init__(self, option: str, given: T | Mapping[str, T], allowed: Sequence[T]) -> None:

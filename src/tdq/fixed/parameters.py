@@ -1,7 +1,5 @@
 """Gives a QDQ model's layers int8 weights by channel, and int32 biases that cannot overflow."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +86,7 @@ def _add_constant(
     reads = [f"{name}_{part}" for part in parts]
     taken.update(reads)
     graph = qdq.graph.model.graph
-    graph.initializer.extend(map(numpy_helper.from_array, parts.values(), reads))
+    graph.initializer.extend(map(numpy_helper.from_array, parts.values(), reads, strict=True))
     graph.node.append(
         helper.make_node(DEQUANTIZE, reads, [f"{name}_real"], f"{name}_real", axis=axis)
     )

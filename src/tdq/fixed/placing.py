@@ -1,7 +1,5 @@
 """Has ONNX Runtime place the quantizers, and takes out those that would lie inside a layer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

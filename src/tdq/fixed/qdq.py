@@ -1,7 +1,5 @@
 """Reads a QDQ graph: its constants, and what its QuantizeLinear and DequantizeLinear nodes say."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers
 
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
-_STORED = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, np.uint16)))
+_STORED = tuple(np.dtype(name) for name in ("int8", "uint8", "int16", "uint16"))
 
 
 class NotIntegerError(Exception):

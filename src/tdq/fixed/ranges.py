@@ -1,7 +1,5 @@
 """From a tensor's statistics to the range that its integers should cover."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, get_args
 

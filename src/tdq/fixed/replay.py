@@ -1,7 +1,5 @@
 """Runs one layer of an integer dump again, on other inputs or with something changed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

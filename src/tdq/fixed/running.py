@@ -1,7 +1,5 @@
 """Runs one step of a lowered graph, and notes what a dump says of it."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """A QDQ model as a source of tensors, with its layers run in integers."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

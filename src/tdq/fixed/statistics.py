@@ -1,7 +1,5 @@
 """What calibration keeps of the activations that go by."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

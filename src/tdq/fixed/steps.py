@@ -1,7 +1,5 @@
 """Finds the integer layer that ends at a QuantizeLinear node."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ Ordinary data leaves a wrong rounding unseen in any layer with few outputs. Cand
 seed, and those are kept that together reach the most.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """An ONNX model, indexed by tensor, and the models that parts of it make."""
 
-from __future__ import annotations
-
 import graphlib
 import math
 from collections import defaultdict

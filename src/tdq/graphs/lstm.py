@@ -1,7 +1,5 @@
 """One direction of one LSTM layer, step by step, since fused ops show only the hidden state."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

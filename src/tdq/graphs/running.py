@@ -1,7 +1,5 @@
 """Runs a torch model once, leaving the model and the caller's tensors as they were."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 import threading

@@ -1,7 +1,5 @@
 """The values of an ONNX model's weights, and the axes that their ops give them."""
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from pathlib import Path

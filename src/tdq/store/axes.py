@@ -1,7 +1,5 @@
 """What a dump tells of the order of a tensor's axes."""
 
-from __future__ import annotations
-
 import re
 
 from tdq.arrays.layout import usual_axes

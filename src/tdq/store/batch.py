@@ -1,7 +1,5 @@
 """The folder of a batch: the weights once, and a dump for each sample."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import msgspec

@@ -1,7 +1,5 @@
 """The ranges that a data set gave a model's activations, and their file."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Annotated, Literal

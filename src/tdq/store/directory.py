@@ -1,7 +1,5 @@
 """Opens the files of a dump, if their places and sizes are as the manifest says."""
 
-from __future__ import annotations
-
 import os
 import stat
 from pathlib import Path

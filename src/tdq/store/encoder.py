@@ -1,7 +1,5 @@
 """Turns one tensor into its files."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

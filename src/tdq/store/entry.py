@@ -1,7 +1,5 @@
 """One tensor of a dump."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from pathlib import Path
 from typing import Any

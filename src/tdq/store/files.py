@@ -1,12 +1,9 @@
 """Puts contents on disk, each once."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import xxhash
@@ -16,8 +13,6 @@ from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout
 from tdq.store.manifest import File
 from tdq.store.scan import hash_of
-
-_T = TypeVar("_T")
 
 # Below this, a kernel's output is faster written from memory than through a mapping.
 _MAPPED_BYTES = 8 << 20
@@ -33,7 +28,7 @@ class Files:
         self._queue = _core.WriteQueue(queue_bytes)
         self._paths: dict[str, str] = {}
 
-    def borrowing(self, array: Array, task: Callable[[], _T]) -> _T:
+    def borrowing[T](self, array: Array, task: Callable[[], T]) -> T:
         """Run a task that may put this array, which is free to change afterwards."""
         return task() if array.nbytes < _COPIED_BYTES else self._queue.run_beside(task)
 

@@ -57,6 +57,6 @@ class Layer(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc
     def operands(self) -> tuple[str, ...]:
         return (*self.inputs, *filter(None, (self.weight, self.bias)))
 
-    def renamed(self, rename: Callable[[str], str]) -> "Layer":
+    def renamed(self, rename: Callable[[str], str]) -> Layer:
         names = {field: rename(name) for field in _NAMING_ONE if (name := getattr(self, field))}
         return replace(self, inputs=tuple(map(rename, self.inputs)), **names)

@@ -1,7 +1,5 @@
 """The records of a dump that is being written. They wait on disk, since there may be millions."""
 
-from __future__ import annotations
-
 import shutil
 from contextlib import suppress
 from pathlib import Path

@@ -1,11 +1,9 @@
 """What to keep of each tensor."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout, native_layout
@@ -17,8 +15,8 @@ from tdq.store.target import Form, Target
 from tdq.store.tensor import Tensor
 from tdq.store.text import TextFormat
 
-Schemes: TypeAlias = "Scheme | Mapping[str, Scheme | None] | None"
-Layouts: TypeAlias = "Layout | list[Layout] | tuple[Layout, ...] | None"
+type Schemes = Scheme | Mapping[str, Scheme | None] | None
+type Layouts = Layout | list[Layout] | tuple[Layout, ...] | None
 Keep = Literal["all", "quantized", "statistics"]
 
 _OWN = Target()

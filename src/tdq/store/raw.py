@@ -1,7 +1,5 @@
 """One raw file of a tensor, and the checksums by which firmware knows it."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 from functools import lru_cache
@@ -80,5 +78,5 @@ def name_of(dtype: np.dtype[Any]) -> str:
 def crc32_of(array: Array) -> int:
     crc = 0
     for piece in scan.pieces(array):
-        crc = zlib.crc32(piece, crc)  # type: ignore[arg-type]
+        crc = zlib.crc32(piece, crc)
     return crc

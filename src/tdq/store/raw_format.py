@@ -1,7 +1,5 @@
 """How the bytes of a raw file are read as a tensor."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The first pass over a tensor: its hash and its statistics, in pieces of bounded size."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -32,7 +30,7 @@ def pieces(array: Array) -> Iterator[Array]:
 def hash_of(array: Array) -> str:
     if array.nbytes <= PIECE_BYTES:
         _core.note_streamed(array.size)
-        return xxhash.xxh3_128_hexdigest(contiguous(array))  # type: ignore[arg-type]
+        return xxhash.xxh3_128_hexdigest(contiguous(array))
     hasher = xxhash.xxh3_128()
     for piece in pieces(array):
         hasher.update(bytes_of(piece).data)

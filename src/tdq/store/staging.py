@@ -1,7 +1,5 @@
 """Outputs that are whole or absent: built beside their place, and renamed at the end."""
 
-from __future__ import annotations
-
 import errno
 import os
 import shutil

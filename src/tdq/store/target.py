@@ -1,7 +1,5 @@
 """What a board may decide about a dump."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple

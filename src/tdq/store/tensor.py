@@ -1,7 +1,5 @@
 """What a source of tensors hands to a dump."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol

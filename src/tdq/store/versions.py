@@ -1,13 +1,10 @@
 """What tdq's JSON files share: a format's name and its version, which are read first."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from tdq.reading import Limit, read_utf8
-
-T = TypeVar("T")
 
 UNREADABLE = (msgspec.DecodeError, RecursionError)
 
@@ -17,7 +14,7 @@ class _Header(msgspec.Struct):
     version: int = 0
 
 
-def decode(
+def decode[T](
     path: Path,
     kind: type[T],
     format: str,

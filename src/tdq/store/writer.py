@@ -1,7 +1,5 @@
 """The one writer of dumps."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import threading
@@ -16,7 +14,6 @@ import numpy as np
 import tdq
 from tdq.arrays.convert import Array, is_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
-from tdq.errors import add_note
 from tdq.store import manifest, scan
 from tdq.store.encoder import Encoded, Encoder
 from tdq.store.files import Files
@@ -130,7 +127,7 @@ class Writer:
                     return self._files.borrowing(array_of(values), encode)
                 return encode()
             except BaseException as error:
-                add_note(error, f"This happened while dumping {tensor.name}.")
+                error.add_note(f"This happened while dumping {tensor.name}.")
                 self._failure = error
                 raise
 

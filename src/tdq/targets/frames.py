@@ -1,7 +1,5 @@
 """NV12 frames: from pixels, from files, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Image files to pixels of the wanted size, by OpenCV. Colour pixels are BGR, as there."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

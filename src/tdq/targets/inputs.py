@@ -1,7 +1,5 @@
 """One input, as a board takes it and as the model does."""
 
-from __future__ import annotations
-
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The layouts of other accelerators, by name."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from tdq.arrays.layout import Layout

@@ -1,7 +1,5 @@
 """A board's raw or text file as a tensor, once its size fits a description."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import math

@@ -1,7 +1,5 @@
 """The options of `tdq.prepare`, checked against each other and against a board."""
 
-from __future__ import annotations
-
 import math
 import os
 import warnings

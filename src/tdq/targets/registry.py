@@ -1,7 +1,5 @@
 """Targets by name."""
 
-from __future__ import annotations
-
 from tdq.errors import listed
 from tdq.store.target import Target
 from tdq.targets.horizon.rules import HorizonJ5

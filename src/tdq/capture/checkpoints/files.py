@@ -1,7 +1,5 @@
 """Tells the kinds of checkpoint apart, and finds the weights in one."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path

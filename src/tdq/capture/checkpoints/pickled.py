@@ -1,7 +1,5 @@
 """What torch saves: state dicts and training checkpoints, and with trust, whole models."""
 
-from __future__ import annotations
-
 import argparse
 import collections
 import datetime
@@ -101,7 +99,7 @@ def _load(path: Path, is_zip: bool, trust: bool) -> Any:
             return _as_views(
                 load(path, map_location="meta"), contents, _stored_members(path, contents)
             )
-        except (NotImplementedError, RuntimeError):
+        except NotImplementedError, RuntimeError:
             pass  # It holds a model, or tensors that are more than a view of the file.
     with path.open("rb") as file:
         loaded = load(file, map_location="cpu")

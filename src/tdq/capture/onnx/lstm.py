@@ -1,7 +1,5 @@
 """The steps of an ONNX LSTM node."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

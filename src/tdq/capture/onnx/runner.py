@@ -1,7 +1,5 @@
 """Runs nodes of a graph so that every output is seen, in pieces that fit a budget."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Finds what the integers of a quantized ONNX model mean."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

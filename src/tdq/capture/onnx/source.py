@@ -1,7 +1,5 @@
 """An ONNX model as a source of tensors."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import math
@@ -238,7 +236,7 @@ def _module_of(node: NodeProto) -> str | None:
         if note.key == "pkg.torch.onnx.name_scopes":
             try:
                 return str(ast.literal_eval(note.value)[-2])
-            except (ValueError, SyntaxError, IndexError, TypeError):
+            except ValueError, SyntaxError, IndexError, TypeError:
                 return None
     if not node.name.startswith("/"):
         return None

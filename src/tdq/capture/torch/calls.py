@@ -1,7 +1,5 @@
 """Names the tensors of module calls and of ops, as they happen."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 import weakref

@@ -1,7 +1,5 @@
 """The steps of a call to torch.nn.LSTM."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sees every tensor operation, in eager code and inside graphs alike."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

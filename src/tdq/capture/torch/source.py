@@ -1,7 +1,5 @@
 """A torch module as a source of tensors."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack

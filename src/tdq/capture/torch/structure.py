@@ -1,7 +1,5 @@
 """What a model is made of, whether it is eager, compiled, scripted or exported."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

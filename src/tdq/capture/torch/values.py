@@ -1,7 +1,5 @@
 """A torch tensor's values, leaving the tensor as it is."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -29,7 +27,7 @@ def torch_values(tensor: torch.Tensor) -> Array | Integers:
     if type(tensor) is torch.Tensor and tensor.dtype is torch.float32 and not tensor.is_neg():
         try:
             return _share(tensor)
-        except (RuntimeError, BufferError):
+        except RuntimeError, BufferError:
             pass  # It is not dense or not on the host, and asking first costs more than trying.
     if torch.nn.parameter.is_lazy(tensor):
         raise ValueError("a lazy module has no weights yet: run the model once, then dump it")

@@ -1,7 +1,5 @@
 """Attaches a call log to a model, and takes it off again."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -16,7 +14,6 @@ from tdq.capture.torch.calls import CallLog
 from tdq.capture.torch.lstm import give_lstm_steps
 from tdq.capture.torch.ops import OpWatcher
 from tdq.capture.torch.structure import is_opaque, named_modules, op_of
-from tdq.errors import add_note
 from tdq.store.tensor import Sink
 
 # Module.__call__ goes through this attribute if it is set. Hooks would do, except that torch turns
@@ -115,8 +112,7 @@ def _call(
                 for x in (*args, *kwargs.values())
                 if isinstance(x, torch.Tensor) and not x.is_nested
             ]
-            add_note(
-                error,
+            error.add_note(
                 f"The forward pass failed in {call.name or 'the model'} ({op}), "
                 f"given {', '.join(shapes) or 'no tensor'}. Check the inputs.",
             )

@@ -1,7 +1,5 @@
 """A module's weights: out to a dump, and in from a checkpoint."""
 
-from __future__ import annotations
-
 import os
 import re
 import warnings

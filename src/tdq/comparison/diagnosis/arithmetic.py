@@ -1,7 +1,5 @@
 """Faults that change each value where it stands."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Faults that put the right values in the wrong places."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import math

@@ -1,7 +1,5 @@
 """A failing tensor, with what hypotheses need to know about it."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from functools import cached_property

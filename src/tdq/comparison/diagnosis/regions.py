@@ -1,7 +1,5 @@
 """Faults that spoil one part of a tensor."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The pictures of the HTML report, as data URLs. No tensor's name is drawn into one."""
 
-from __future__ import annotations
-
 import base64
 import io
 

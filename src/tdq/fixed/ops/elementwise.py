@@ -1,8 +1,6 @@
 """Add, Mul, Concat, and changes of scale. Each follows the kernel that its arithmetic is named for,
 down to the precision in which that works out a factor."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

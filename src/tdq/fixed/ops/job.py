@@ -1,7 +1,5 @@
 """What an integer op is given, and what it gives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """MaxPool, AveragePool, and means over whole axes."""
 
-from __future__ import annotations
-
 import math
 from functools import reduce
 
@@ -47,7 +45,8 @@ def _mean(job: Job, axes: tuple[int, ...], keeps_axes: bool) -> Outcome:
     (x,) = job.operands
     count = max(math.prod(x.array.shape[axis] for axis in axes), 1)
     fits = count << 8 * x.array.itemsize <= 1 << 31
-    sums = np.asarray(centred(x).sum(axes, np.int32 if fits else np.int64, keepdims=keeps_axes))
+    sums = centred(x).sum(axes, np.int32 if fits else np.int64, keepdims=True)
+    sums = sums if keeps_axes else sums.squeeze(axes)
     if job.is_float32:
         factor = split_factor(np.float32(x.scale) / (job.target.scale * np.float32(count)))
     else:  # the multiplier is divided by the count after it was rounded

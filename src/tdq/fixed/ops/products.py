@@ -1,7 +1,5 @@
 """Conv, Gemm and MatMul. Sums of whole numbers are exact in floats, so BLAS does the work."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The windows that convolutions and pools slide over a tensor of (N, C, spatial axes)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

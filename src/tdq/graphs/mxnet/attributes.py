@@ -5,11 +5,9 @@ It remembers which ones were read, so that one that no operator understands cann
 
 import re
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 from tdq.errors import listed
 
-_T = TypeVar("_T")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -76,7 +74,7 @@ class Attributes:
     def refusal(self, key: str, allowed: str) -> ValueError:
         return ValueError(f"tdq does not implement {key}={self._texts.get(key)}, only {allowed}")
 
-    def _get(self, key: str, default: _T | None, parse: Callable[[str], _T], kind: str) -> _T:
+    def _get[T](self, key: str, default: T | None, parse: Callable[[str], T], kind: str) -> T:
         self._read.add(key)
         if key not in self._texts:
             if default is None:
@@ -84,7 +82,7 @@ class Attributes:
             return default
         try:
             return parse(self._texts[key])
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise self.refusal(key, kind) from None
 
 

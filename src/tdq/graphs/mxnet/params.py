@@ -1,7 +1,5 @@
 """Views into a .params file: a list of arrays, then a list of their names."""
 
-from __future__ import annotations
-
 import math
 import struct
 from pathlib import Path

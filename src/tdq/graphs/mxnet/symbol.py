@@ -41,7 +41,7 @@ class Node:
     op: str
     name: str
     attributes: dict[str, str] = field(default_factory=dict)
-    inputs: list["Output"] = field(default_factory=list, repr=False)
+    inputs: list[Output] = field(default_factory=list, repr=False)
 
     @property
     def is_variable(self) -> bool:

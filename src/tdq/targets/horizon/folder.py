@@ -1,7 +1,5 @@
 """The folder that hrt_model_exec wrote, as tensors."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping

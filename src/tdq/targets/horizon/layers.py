@@ -1,7 +1,5 @@
 """Layer files, which `model_info` does not describe, read by the tensors of a golden dump."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,7 +15,7 @@ from tdq.targets.horizon.ports import Scales
 from tdq.targets.horizon.rules import HorizonJ5
 from tdq.targets.raw import Storage, read_tensor
 
-_INTEGERS = tuple(map(np.dtype, (np.int8, np.int16, np.int32)))
+_INTEGERS = tuple(np.dtype(name) for name in ("int8", "int16", "int32"))
 _SCALES = Limit("a layer's scales", 16)
 _LARGEST_SUM = 1 << 28  # above a layer's usual sums, and below most of what garbage spells
 _FLOAT32 = np.dtype(np.float32)

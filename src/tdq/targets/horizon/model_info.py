@@ -1,11 +1,9 @@
 """What `hrt_model_exec model_info` prints, on X3, on J5 and X5, and on J6 and S100."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,6 @@ from tdq.errors import listed, one_of
 from tdq.targets.horizon.ports import Port, Scales
 from tdq.targets.text_files import read_lines
 
-_Number = TypeVar("_Number", int, float)
 _Fields = dict[str, str]
 _Blocks = dict[tuple[str, int], _Fields]
 
@@ -122,7 +119,9 @@ def _constant(text: str, prefix: str) -> str:
     return text.upper().rpartition(prefix)[2]
 
 
-def _numbers(fields: _Fields, label: str, kind: Callable[[str], _Number]) -> tuple[_Number, ...]:
+def _numbers[Number: (int, float)](
+    fields: _Fields, label: str, kind: Callable[[str], Number]
+) -> tuple[Number, ...]:
     text = fields.get(_key(label), "")
     try:
         return tuple(map(kind, text.strip("() \t").replace(",", " ").split()))

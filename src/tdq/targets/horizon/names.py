@@ -1,7 +1,5 @@
 """What the names of hrt_model_exec's files say."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import NamedTuple

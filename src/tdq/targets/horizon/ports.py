@@ -1,7 +1,5 @@
 """One input or output of a compiled model, and how its file is read."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from pathlib import Path

@@ -1,7 +1,5 @@
 """How a J5 aligns tensors, and what hrt_model_exec calls their files."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """SigmaStar's input_config.ini."""
 
-from __future__ import annotations
-
 import configparser
 import math
 import os

@@ -1,7 +1,5 @@
 """The output buffers that a program saved on a SigmaStar board, as tensors."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from functools import partial

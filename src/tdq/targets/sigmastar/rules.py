@@ -1,7 +1,5 @@
 """How a SigmaStar IPU holds tensors."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from typing import ClassVar

@@ -1,12 +1,11 @@
 """What several operators ask of their inputs."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 from tdq.graphs.mxnet.attributes import Attributes
 from tdq.graphs.mxnet.builder import Tensor
 
-Table: TypeAlias = dict[str, Callable[..., Tensor | list[Tensor]]]
+type Table = dict[str, Callable[..., Tensor | list[Tensor]]]
 
 _LAYOUTS = {3: "NCW", 4: "NCHW", 5: "NCDHW"}
 

@@ -18,7 +18,7 @@ def reshape(graph: Builder, attributes: Attributes, x: Tensor) -> Tensor:
     if codes:
         try:
             shape = _decode(codes[::order], x.shape[::order])[::order]
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             raise ValueError(f"shape={codes} does not fit {x}") from None
     else:  # the oldest spelling, in which 0 is the size to infer
         shape = [size or _INFER for size in target]
