@@ -2,8 +2,13 @@
 
 import os
 
+import pytest
 import torch
 from torch import nn
+
+needs_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "script"), reason="this torch has no TorchScript"
+)
 
 
 class Block(nn.Module):

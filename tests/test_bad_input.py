@@ -49,7 +49,7 @@ READERS = {
     "index of shards": Reader("w.index.json", "dump w.index.json -o out", True),
     "shard": Reader("w.safetensors", "dump w.index.json -o out"),
     "torch": Reader("w.pt", "dump w.pt -o out"),
-    "old torch": Reader("old.pt", "dump old.pt -o out"),
+    "old torch": Reader("old.pt", "dump old.pt --trust -o out"),
     "npz": Reader("samples/w.npz", "dump samples/w.npz -o out"),
     "npz sample": Reader("samples/w.npz", "calibrate net.onnx --samples samples -o out"),
     "npy": Reader("x.npy", "quantize x.npy -o out"),

@@ -10,7 +10,7 @@ import distributed
 import numpy as np
 import pytest
 import torch
-from networks import CountsArrivals, image, residual
+from networks import CountsArrivals, image, needs_torchscript, residual
 from processes import start
 from reference import assert_same
 from torch import nn
@@ -78,16 +78,13 @@ def test_executors_give_the_serial_bytes_and_get_the_model_once(tmp_path, execut
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_graphs_reach_workers_too(tmp_path):
-    for name, model in {
-        "script": torch.jit.script(residual()),
-        "export": torch.export.export(residual(), (image(),)),
-    }.items():
-        with ThreadPoolExecutor(1) as executor:
-            batch = tdq.dump_batch(model, tmp_path / name, SAMPLES[:1], executor=executor)
-        assert_same(
-            batch.samples[0].activations[":output"].array, residual()(SAMPLES[0]).detach().numpy()
-        )
+@pytest.mark.parametrize("kind", [pytest.param("script", marks=needs_torchscript), "export"])
+def test_graphs_reach_workers_too(out, kind):
+    model = residual()
+    graph = torch.jit.script(model) if kind == "script" else torch.export.export(model, (image(),))
+    with ThreadPoolExecutor(1) as executor:
+        batch = tdq.dump_batch(graph, out, SAMPLES[:1], executor=executor)
+    assert_same(batch.samples[0].activations[":output"].array, model(SAMPLES[0]).detach().numpy())
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])

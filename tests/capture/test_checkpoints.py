@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from networks import image, residual
+from networks import image, needs_torchscript, residual
 from processes import python
 from reference import assert_same
 from torch import nn
@@ -59,7 +59,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("kind", SAVERS)
 def test_each_kind_of_file(path, out, kind):
     SAVERS[kind](path)
-    weights = tdq.dump(path, out, bits=8).weights
+    weights = tdq.dump(path, out, bits=8, trust=kind == "old format").weights
     assert set(weights) == set(STATE)
     for name, tensor in STATE.items():
         assert f"torch.{weights[name].dtype}" == str(tensor.dtype)
@@ -120,7 +120,9 @@ def test_no_code_runs_without_trust(tmp_path, path, out):
     "save",
     [
         torch.save,
-        lambda model, path: torch.jit.script(model).save(path),
+        pytest.param(
+            lambda model, path: torch.jit.script(model).save(path), marks=needs_torchscript
+        ),
         lambda model, path: torch.export.save(torch.export.export(model, (image(),)), path),
     ],
     ids=["pickled", "TorchScript", "pt2"],
@@ -131,6 +133,21 @@ def test_whole_models_need_trust(tmp_path, out, save):
         tdq.dump(tmp_path / "model.pt2", out, image())
     dump = tdq.dump(tmp_path / "model.pt2", out, image(), trust=True)
     assert_same(dump.activations[":output"].array, residual()(image()).detach().numpy())
+
+
+def test_torchscript_where_torch_has_none(path, out, monkeypatch):
+    monkeypatch.delattr(torch.jit, "load", raising=False)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model/constants.pkl", b"")
+    with pytest.raises(ValueError, match=r"is TorchScript.*torch\.export"):
+        tdq.dump(path, out, trust=True)
+
+
+def test_the_old_format_runs_no_code_without_trust(tmp_path, path, out):
+    torch.save({"extra": Trap(tmp_path / "ran")}, path, _use_new_zipfile_serialization=False)
+    with pytest.raises(ValueError, match=r"checkpoint\.pt.*trust=True"):
+        tdq.dump(path, out)
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("kind", ["safetensors", "state dict", "old format"])

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from networks import Apply, image, residual
+from networks import Apply, image, needs_torchscript, residual
 from reference import assert_same
 from torch import nn
 
@@ -14,11 +14,12 @@ pytestmark = pytest.mark.filterwarnings(
 
 GRAPHS = {
     "traced": lambda model: torch.jit.trace(model, image(), check_trace=False),
-    "scripted": torch.jit.script,
+    "scripted": lambda model: torch.jit.script(model),
     "exported": lambda model: torch.export.export(model, (image(),)),
     "exported module": lambda model: torch.export.export(model, (image(),)).module(),
     "compiled": lambda model: torch.compile(model, backend="eager"),
 }
+TRACED, SCRIPTED = (pytest.param(kind, marks=needs_torchscript) for kind in ("traced", "scripted"))
 
 
 def test_ops_are_named_under_their_module_with_their_sources(out):
@@ -51,7 +52,7 @@ def test_a_repeated_op_is_counted(out):
 
 
 @pytest.mark.parametrize("level", ["modules", "ops"])
-@pytest.mark.parametrize("kind", GRAPHS)
+@pytest.mark.parametrize("kind", [TRACED, SCRIPTED, "exported", "exported module", "compiled"])
 def test_graphs_give_what_the_eager_model_gives(tmp_path, kind, level):
     eager = tdq.dump(residual(), tmp_path / "eager", image())
     model = GRAPHS[kind](residual())
@@ -65,12 +66,13 @@ def test_graphs_give_what_the_eager_model_gives(tmp_path, kind, level):
     assert ("block.conv:output" in dump.activations) == (kind in ("exported", "compiled"))
 
 
-@pytest.mark.parametrize("kind", ["traced", "exported", "exported module"])
+@pytest.mark.parametrize("kind", [TRACED, "exported", "exported module"])
 def test_a_graph_frozen_in_training_is_refused(out, kind):
     with pytest.raises(ValueError, match="in training mode"):
         tdq.dump(GRAPHS[kind](residual().train()), out, image())
 
 
+@needs_torchscript
 def test_a_scripted_model_can_still_leave_training(out):
     dump = tdq.dump(torch.jit.script(residual().train()), out, image())
     assert_same(dump.activations[":output"].array, residual()(image()).detach().numpy())

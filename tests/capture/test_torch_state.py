@@ -4,7 +4,7 @@ import types
 
 import pytest
 import torch
-from networks import Apply, image, residual
+from networks import Apply, image, needs_torchscript, residual
 from processes import python
 from reference import assert_same
 from torch import nn
@@ -45,11 +45,15 @@ def test_weights_are_those_of_eval_mode(out):
     assert model.weight == 2
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_constants_count_as_weights(tmp_path):
     model = Apply(lambda self, x: x * self.table)
     model.table = torch.arange(3.0)
     assert tdq.dump(model, tmp_path / "eager").weights["table"].array.tolist() == [0, 1, 2]
+
+
+@needs_torchscript
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_frozen_weights_are_found(tmp_path):
     frozen = tdq.dump(torch.jit.freeze(torch.jit.script(residual())), tmp_path / "frozen", image())
     assert (4, 3, 3, 3) in [entry.shape for entry in frozen.weights.values()]
 

@@ -54,15 +54,6 @@ def test_inputs_by_name_in_any_order(tmp_path):
     assert (onnxruntime.InferenceSession(export.path).run(None, feed)[0] == 8).all()
 
 
-def test_forward_may_be_annotated_with_a_type_that_was_not_imported(tmp_path):
-    class Annotated(nn.Module):
-        def forward(self, pixels: NotImported):  # noqa: F821
-            return pixels.relu()
-
-    tdq.to_onnx(Annotated(), tmp_path / "m.onnx", torch.ones(3))
-    assert [value.name for value in onnx.load(tmp_path / "m.onnx").graph.input] == ["pixels"]
-
-
 def test_an_export_that_disagrees_with_torch_is_not_kept(tmp_path):
     with pytest.raises(ValueError, match="differs from torch's"):
         tdq.to_onnx(Apply(lambda _, x: x + torch.rand_like(x)), tmp_path / "m.onnx", torch.ones(9))

@@ -4,7 +4,6 @@ import inspect
 import logging
 import os
 import warnings
-from annotationlib import Format
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -122,14 +121,9 @@ def _names(side: str, names: Sequence[str] | str | None, count: int) -> list[str
     return given or None
 
 
-def _parameters_of(model: Any) -> list[str]:
-    """Annotations may name types that are imported for a type checker alone."""
-    return list(inspect.signature(model.forward, annotation_format=Format.FORWARDREF).parameters)
-
-
 def _parameter_names(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str] | None:
     """The names in `forward`, if each argument is one tensor."""
-    names = [*_parameters_of(model)[: len(args)], *kwargs]
+    names = [*list(inspect.signature(model.forward).parameters)[: len(args)], *kwargs]
     values = [*args, *kwargs.values()]
     if len(names) != len(values) or any(isinstance(value, (tuple, list, dict)) for value in values):
         return None
@@ -167,7 +161,9 @@ def _dynamic_shapes(
         return None
     positional, named = tree_map(axes_of, (args, kwargs))
     return (
-        dict(zip(_parameters_of(model), positional, strict=False), **named) if named else positional
+        dict(zip(inspect.signature(model.forward).parameters, positional, strict=False), **named)
+        if named
+        else positional
     )
 
 

@@ -66,8 +66,7 @@ def _read_file(path: Path, trust: bool) -> Any:
     elif not head.startswith(b"\x80"):
         raise ValueError(
             f"{path} is not a file that tdq reads: .onnx, .tflite, MXNet, safetensors, torch.save, "
-            "TorchScript, "
-            ".pt2 or .npz. For a compiled model, dump the ONNX that it came from."
+            "TorchScript, .pt2 or .npz. For a compiled model, dump the ONNX that it came from."
         )
     require("torch", "torch")
     from tdq.capture.checkpoints import pickled

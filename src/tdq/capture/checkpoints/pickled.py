@@ -51,13 +51,17 @@ def read(path: Path, members: list[str], trust: bool) -> Any:
     names = {member.partition("/")[2] for member in members}
     is_script = "constants.pkl" in names
     is_export = "archive_format" in names or "serialized_exported_program.json" in members
+    if is_script and not hasattr(torch.jit, "load"):
+        raise ValueError(
+            f"{path} is TorchScript, which torch {torch.__version__} cannot load: install torch "
+            "2.13, or save the model with torch.export."
+        )
     if (is_script or is_export) and not trust:
         raise _needs_trust(path, "a TorchScript program" if is_script else "an exported program")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore"
-            )  # torch's advice is about calls that the user did not make
+            # torch's advice is about calls that the user did not make.
+            warnings.simplefilter("ignore")
             if is_script:
                 return torch.jit.load(path, map_location="cpu")  # type: ignore[no-untyped-call]
             if is_export:
@@ -68,6 +72,8 @@ def read(path: Path, members: list[str], trust: bool) -> Any:
         refused = re.search(r"GLOBAL (\S+)", str(error))
         if refused and isinstance(error, pickle.UnpicklingError):
             raise _needs_trust(path, f"a pickled {refused[1]}") from None
+        if "not in the zipfile format" in str(error):
+            raise _needs_trust(path, "a pickle in torch's format from before 1.6") from None
         cause = str(error).rpartition("WeightsUnpickler error:")[2].strip().partition("\n")[0]
         fix = (
             ". Run where its classes can be imported"
