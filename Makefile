@@ -8,7 +8,7 @@ TEST_BUILD := -G Ninja -DTDQ_BUILD_TESTS=ON -DTDQ_WARNINGS_AS_ERRORS=$(if $(CI),
 CTEST := $(VENV)/bin/ctest --output-on-failure --no-tests=error --timeout 600 -j 2
 BUILT := build/python/built
 
-.PHONY: demo test native platforms routes lint format bench clean
+.PHONY: demo test native platforms routes newest lint format bench clean
 
 demo: $(BUILT)
 	$(VENV)/bin/python examples/demo.py build/demo
@@ -39,6 +39,14 @@ platform-%: native
 # Each way for another project to get the library.
 routes: $(BUILT) native
 	$(VENV)/bin/pytest -q tests/platforms/routes.py
+
+# What users of the newest Python and torch get. ONNX Runtime and LiteRT have no build for it yet.
+newest:
+	python3.15 -m venv build/newest
+	sed 's/^torch==.*/torch==2.16.0/' constraints.txt > build/newest/constraints.txt
+	build/newest/bin/pip install -q ".[torch,image]" pytest safetensors -c build/newest/constraints.txt
+	build/newest/bin/pytest -q tests/store tests/capture/test_torch*.py tests/capture/test_checkpoints.py \
+		tests/arrays --ignore tests/arrays/test_oracles.py
 
 lint: $(BUILT)
 	$(VENV)/bin/ruff check .
