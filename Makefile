@@ -44,7 +44,8 @@ routes: $(BUILT) native
 newest:
 	python3.15 -m venv build/newest
 	sed 's/^torch==.*/torch==2.16.0/' constraints.txt > build/newest/constraints.txt
-	build/newest/bin/pip install -q ".[torch,image]" pytest safetensors -c build/newest/constraints.txt
+	build/newest/bin/pip install -q ".[torch,image]" pytest safetensors transformers \
+		-c build/newest/constraints.txt
 	build/newest/bin/pytest -q tests/store tests/capture/test_torch*.py tests/capture/test_checkpoints.py \
 		tests/arrays --ignore tests/arrays/test_oracles.py
 
