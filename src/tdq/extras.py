@@ -3,6 +3,9 @@
 from importlib import import_module
 from types import ModuleType
 
+# ONNX Runtime and LiteRT have no build for Python 3.15.
+_WITHOUT_NEWER_BUILDS = ("onnx", "tflite", "all")
+
 
 def require(module: str, extra: str) -> ModuleType:
     """Import a module, or say which extra of tdq brings it."""
@@ -11,8 +14,8 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != module.partition(".")[0]:
             raise
+        where = ", on Python 3.14" if extra in _WITHOUT_NEWER_BUILDS else ""
         raise ImportError(
             f"this needs {error.name}, which is not installed: install tdq with its '{extra}' "
-            "extra, "
-            f'as in pip install ".[{extra}]"'
+            f'extra, as in pip install ".[{extra}]"{where}'
         ) from None

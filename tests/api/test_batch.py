@@ -77,6 +77,18 @@ def test_executors_give_the_serial_bytes_and_get_the_model_once(tmp_path, execut
     assert 1 <= len(model._log.read_text().split()) <= 2
 
 
+def test_a_model_may_be_annotated_with_a_type_that_was_not_imported(out):
+    class Doubling(nn.Module):
+        def forward(self, x: NotImported):  # noqa: F821
+            return 2 * x
+
+    forward, annotate = Doubling.forward, Doubling.forward.__annotate__
+    with ThreadPoolExecutor(1) as executor:
+        batch = tdq.dump_batch(Doubling(), out, SAMPLES[:1], executor=executor)
+    assert_same(batch.samples[0].activations[":output"].array, 2 * SAMPLES[0].numpy())
+    assert forward.__annotate__ is annotate
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("kind", [pytest.param("script", marks=needs_torchscript), "export"])
 def test_graphs_reach_workers_too(out, kind):

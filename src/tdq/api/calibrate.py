@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import tdq
-from tdq.api import shipping
+from tdq.api import pickling, shipping
 from tdq.api.dump import check_patterns
 from tdq.api.samples import samples_of
 from tdq.api.sources import open_source
@@ -139,5 +139,5 @@ class _Job:
 
 def _tasks(samples: Iterable[Any]) -> Iterator[tuple[bytes, ...]]:
     """Each is pickled before the next is asked for, which may reuse its memory."""
-    numbered = map(shipping.dumps, enumerate(samples))
+    numbered = map(pickling.dumps, enumerate(samples))
     return itertools.batched(numbered, _SAMPLES_A_TASK, strict=False)

@@ -13,7 +13,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from tdq.extras import require
+from tdq.api.pickling import dumps
 
 # Enough to keep a large cluster busy, and a bound on the samples in memory.
 _MOST_IN_FLIGHT = 256
@@ -52,10 +52,6 @@ def run_all(
             future.exception()
         with _lock:
             _idle.pop(digest, None)
-
-
-def dumps(value: object) -> bytes:
-    return bytes(require("cloudpickle", "all").dumps(value))
 
 
 def _is_full(running: deque[tuple[Future[Any], int]]) -> bool:
