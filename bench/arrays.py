@@ -75,7 +75,7 @@ def matrices() -> Iterator[Race]:
         "NumPy": lambda: q.data * q.scale,
         "torch": peers.torch_per_tensor(torch.from_numpy(x)).dequantize,
     }
-    yield Race("dequantize, 16 Mi", q.dequantize, rivals, 1.5, 2)
+    yield Race("dequantize, 16 Mi", q.dequantize, rivals, 1.5, 2, floor=floor)
 
 
 def layouts() -> Iterator[Race]:
@@ -88,7 +88,8 @@ def layouts() -> Iterator[Race]:
 
     ours = partial(tdq.quantize, image, 16, scale=scale, layout=tdq.Layout("NHWC", align={"C": 8}))
     assert_array_equal(ours().data, pad_with_numpy())
-    yield Race("int16, 513×513×3 padded to 8 channels", ours, {"NumPy": pad_with_numpy}, 5, 12)
+    title, floor = "int16, 513×513×3 padded to 8 channels", reading(image, floats(513, 513, 4))
+    yield Race(title, ours, {"NumPy": pad_with_numpy}, 5, 12, floor=floor)
 
     maps = floats(8, 60, 112, 112)
 
@@ -121,7 +122,8 @@ def images() -> Iterator[Race]:
     ours = partial(tdq.nv12_to_yuv444, frame, 1920, 1080)
     for rival in rivals.values():
         assert_array_equal(ours(), rival())
-    yield Race("NV12 to packed YUV444, 1080p", ours, rivals, 4, 10)
+    floor = reading(floats(1620, 480), floats(1080, 3 * 480))
+    yield Race("NV12 to packed YUV444, 1080p", ours, rivals, 4, 10, floor=floor)
 
 
 def text() -> Iterator[Race]:
