@@ -13,15 +13,15 @@ TDQ_INLINE F32 to_float(I32 integers) { return __builtin_convertvector(integers,
 template <Rule kRule>
 TDQ_INLINE I32 round_by(F32 value) {
   if constexpr (kRule == Rule::trunc) return __builtin_convertvector(value, I32);
+  if constexpr (kRule == Rule::half_away) {
+    // With the float below a half, a tie still rounds up to a whole number, and nothing less does.
+    const I32 outward = (bits_as<I32>(value) & INT32_MIN) | bits_as<std::int32_t>(0x1.fffffep-2F);
+    return __builtin_convertvector(value + bits_as<F32>(outward), I32);
+  }
   const I32 even = nearest(value);
   const F32 excess = value - to_float(even);
   if constexpr (kRule == Rule::half_up) return excess == 0.5F ? even + 1 : even;
   if constexpr (kRule == Rule::floor) return excess < 0 ? even - 1 : even;
-  if constexpr (kRule == Rule::half_away) {
-    const I32 sign = bits_as<I32>(value) >> 31;
-    const F32 outward = bits_as<F32>((sign & INT32_MIN) | bits_as<std::int32_t>(0.5F));
-    return excess == outward ? even + (sign | 1) : even;
-  }
   return even;
 }
 

@@ -81,11 +81,16 @@ void copy_short_rows(const Move move, Index bytes, Index padded) {
   const auto pattern = load<Bytes16>(move.fill);
   const Index reach = greater<Index>((move.area.rows - 1) * move.source_row, 0);
   const ShortReader reader = {move.source + reach + bytes, bytes};
+  // Sixteen more rows in rising order leave room for a whole vector, so these need no check.
+  const Index far_from_end = move.source_row > 0 ? move.area.rows - 16 : 0;
   const auto each_row = [&](const auto& write) TDQ_INLINE_LAMBDA {
-    for (Index row = first; row < move.area.rows; ++row) {
-      const Bytes16 data = reader.read(move.source + row * move.source_row);
+    const auto put = [&](Index row, Bytes16 data) TDQ_INLINE_LAMBDA {
       write(move.target + row * move.target_row, (data & is_data) | (pattern & ~is_data));
-    }
+    };
+    Index row = first;
+#pragma GCC unroll 4
+    for (; row < far_from_end; ++row) put(row, load<Bytes16>(move.source + row * move.source_row));
+    for (; row < move.area.rows; ++row) put(row, reader.read(move.source + row * move.source_row));
   };
   if (padded < 16) {
     const ShortWriter writer(move, padded);
