@@ -1,6 +1,7 @@
 """Pickles a model with its code, for workers that cannot import it."""
 
 from annotationlib import Format, get_annotations
+from functools import cache
 from io import BytesIO
 from typing import Any
 
@@ -8,6 +9,12 @@ from tdq.extras import require
 
 
 def dumps(value: object) -> bytes:
+    _pickler_type()(file := BytesIO()).dump(value)
+    return file.getvalue()
+
+
+@cache
+def _pickler_type() -> type[Any]:
     cloudpickle = require("cloudpickle", "all")
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined,misc]
@@ -23,5 +30,4 @@ def dumps(value: object) -> bytes:
                 finally:
                     item.__annotate__ = annotate
 
-    Pickler(file := BytesIO()).dump(value)
-    return file.getvalue()
+    return Pickler
