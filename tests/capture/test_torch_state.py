@@ -95,8 +95,9 @@ def test_cudnn_computes_in_float32_until_the_last_dump_ends(tmp_path):
     assert torch.backends.cudnn.allow_tf32
 
 
-def test_large_activations_are_saved_before_they_change(out):
-    x = torch.randn(300_000)
+@pytest.mark.parametrize("count", [300_000, 2_200_000], ids=["copied", "borrowed"])
+def test_large_activations_are_saved_before_they_change(out, count):
+    x = torch.randn(count)
 
     def count_up(model, x):
         for _ in range(20):

@@ -8,6 +8,8 @@ foreach(source ${tests})
   target_compile_options(${name} PRIVATE -O1 $<$<EQUAL:${CMAKE_SIZEOF_VOID_P},4>:-Wno-conversion>)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+# It stands in for an OpenMP runtime, which the library finds by name.
+set_target_properties(test_write_queue PROPERTIES ENABLE_EXPORTS ON)
 
 # A function that two builds of the kernels both export could run on the wrong processor.
 add_test(NAME kernels_export_only_their_table

@@ -1,7 +1,6 @@
 #include <cerrno>
 
 #include "folder.hpp"
-#include "host/write_queue.hpp"
 
 namespace {
 
@@ -52,37 +51,6 @@ void check_refusals() {
   CHECK(!file.create("huge.bin", too_many).ok() && !std::filesystem::exists("huge.bin"));
 }
 
-void check_queue() {
-  const std::string contents(10000, 'q');
-  tdq::detail::WriteQueue queue(30000);
-  for (int i = 0; i < 50; ++i) {
-    const std::string name = std::to_string(i);
-    CHECK_OK(queue.write(name, {contents.data(), contents.size()}));
-    CHECK_OK(queue.link(name, name + "-twin"));
-  }
-  CHECK_OK(queue.wait());
-  CHECK(queue.finished() == 100 && contents_of("49-twin") == contents);
-}
-
-void check_loans() {
-  tdq::detail::WriteQueue queue(30000);
-  for (char letter = 'a'; letter <= 'z'; ++letter) {
-    const std::string name(1, letter);
-    std::string contents(200000, letter);
-    CHECK_OK(queue.run_beside([&] {
-      CHECK_OK(queue.write(name + "-small", {"small", 5}));
-      CHECK_OK(queue.lend(name, {contents.data(), contents.size()}));
-      if (letter % 2 == 0) CHECK_OK(queue.link(name, name + "-twin"));
-    }));
-    contents.assign(contents.size(), '!');
-    CHECK(contents_of(name.c_str()) == std::string(200000, letter));
-  }
-  CHECK_OK(queue.wait());
-  CHECK(contents_of("z-twin") == std::string(200000, 'z') && contents_of("z-small") == "small");
-  const auto lend_again = [&] { static_cast<void>(queue.lend("z", {"again", 5})); };
-  CHECK(queue.run_beside(lend_again).error_number() == EEXIST);
-}
-
 }  // namespace
 
 int main() {
@@ -90,6 +58,4 @@ int main() {
   check_round_trip();
   check_bytes_stay_bytes();
   check_refusals();
-  check_queue();
-  check_loans();
 }

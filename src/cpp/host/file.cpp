@@ -5,8 +5,10 @@
 #include <cstring>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "core/checks.hpp"
+#include "host/file_writer.hpp"
 #include "host/system.hpp"
 
 namespace tdq {
@@ -31,13 +33,24 @@ Status Status::system_error(int error_number, const char* path) {
   return status;
 }
 
+Status detail::FileWriter::advance(const char* path, ConstBuffer contents, bool read_only,
+                                   std::size_t most) {
+  const std::size_t start = std::exchange(written_, 0);
+  if (start == 0) {
+    if (const int error = file_.create(path, read_only)) return Status::system_error(error, path);
+    file_.expect(contents.bytes);
+  }
+  const std::size_t bytes = std::min(most, contents.bytes - start);
+  const bool is_last = start + bytes == contents.bytes;
+  int error = file_.write({static_cast<const char*>(contents.data) + start, bytes});
+  if (error == 0 && is_last) error = file_.close();
+  if (error != 0) return abandon(file_, error, path);
+  if (!is_last) written_ = start + bytes;
+  return {};
+}
+
 Status write_file(const char* path, ConstBuffer contents, bool read_only) {
-  Descriptor file;
-  if (const int error = file.create(path, read_only)) return Status::system_error(error, path);
-  file.expect(contents.bytes);
-  int error = file.write(contents);
-  if (error == 0) error = file.close();
-  return error == 0 ? Status() : abandon(file, error, path);
+  return detail::FileWriter().advance(path, contents, read_only, SIZE_MAX);
 }
 
 Status link_file(const char* existing, const char* path) {

@@ -2,6 +2,8 @@
 // int that is returned is an errno value, or 0.
 #pragma once
 
+#include <utility>
+
 #include "tdq/view.hpp"
 
 namespace tdq::detail {
@@ -9,8 +11,7 @@ namespace tdq::detail {
 class Descriptor {
  public:
   Descriptor() = default;
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : value_(std::exchange(other.value_, -1)) {}
   ~Descriptor() { close(); }
 
   // Opens a regular file for reading, and refuses any other.

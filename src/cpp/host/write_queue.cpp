@@ -1,6 +1,5 @@
 #include "host/write_queue.hpp"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -9,16 +8,43 @@
 namespace tdq::detail {
 namespace {
 
-// Counted against the capacity, so that the number of tiny jobs is bounded too.
-constexpr std::size_t kJobOverhead = 4096;
+constexpr auto kLent = WriteJobs::kLent;
+constexpr auto kLarge = WriteJobs::kLarge;
+constexpr auto kSmall = WriteJobs::kSmall;
+
+constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
+// This much of large files evens out a model's bursts. More would fall out of the cache.
+constexpr std::size_t kLargeBacklog = std::size_t{8} << 20;
 // Waking the thread costs about as much as creating a file, so it is woken for several at once.
-constexpr std::size_t kWorthWaking = 32 * kJobOverhead;
+constexpr std::size_t kWorthWaking = std::size_t{128} << 10;
 // While OpenMP's threads do the writing, it is woken only if they fall this far behind.
-constexpr std::size_t kTeamBacklog = std::size_t{2} << 20;
+constexpr std::size_t kTeamBacklog = 2 * kLargeBacklog;
+// The model cannot go on until the team's writer has ended its step.
+constexpr std::size_t kTeamStep = std::size_t{128} << 10;
 // Longer than most writes to the page cache.
 constexpr std::chrono::milliseconds kSpinTime{5};
 
+WriteJobs::Job copying(std::string path, ConstBuffer contents) {
+  const auto* const first = static_cast<const char*>(contents.data);
+  const auto kind = contents.bytes < kSmallBytes ? kSmall : kLarge;
+  return {kind, std::move(path), {}, {first, first + contents.bytes}};
+}
+
 }  // namespace
+
+template <class Condition>
+Status WriteQueue::work_until(Lock& lock, const Condition& is_done, std::size_t step_bytes) {
+  while (!is_done()) {
+    if (do_step(lock, step_bytes)) continue;
+    const auto has_changed = [this, seen = changes_.load()] { return changes_ != seen; };
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    lock.unlock();
+    while (!has_changed() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    while (!lock.try_lock()) std::this_thread::yield();
+    changed_.wait(lock, has_changed);
+  }
+  return status_;
+}
 
 WriteQueue::WriteQueue(std::size_t capacity) : capacity_(capacity), thread_([this] { serve(); }) {}
 
@@ -26,141 +52,123 @@ WriteQueue::~WriteQueue() {
   {
     const Lock lock(mutex_);
     is_closing_ = true;
+    announce();
   }
-  added_.notify_one();
+  woken_.notify_one();
   thread_.join();
 }
 
 Status WriteQueue::write(std::string path, ConstBuffer contents) {
-  return add({std::move(path), {}, contents});
-}
-
-Status WriteQueue::link(std::string existing, std::string path) {
-  if (existing == loan_.path) work_until(is_loan_repaid_);
-  return add({std::move(path), std::move(existing), {}});
-}
-
-Status WriteQueue::run_beside(const std::function<void()>& task) {
-  std::atomic<bool> is_over{false};
-  const auto lead = [&] {
-    task();
-    work_until(is_loan_repaid_);
-    const Lock lock(mutex_);
-    is_over = true;
-    announce();
-  };
-  has_team_ = team_.is_worth_joining();
-  if (has_team_) {
-    team_.run(lead, [&] { work_until(is_over); });
-  } else {
-    lead();
-  }
+  if (contents.bytes < kSmallBytes) return add(copying(std::move(path), contents));
+  if (backlog() <= kLargeBacklog) return add({kLarge, std::move(path), contents});
+  // The caller has these contents in its cache, so it does best to write them itself.
+  const Status status = Job{kLarge, std::move(path), contents}.advance(SIZE_MAX);
   const Lock lock(mutex_);
+  if (status_.ok()) status_ = status;
   return status_;
 }
 
 Status WriteQueue::lend(std::string path, ConstBuffer contents) {
-  work_until(is_loan_repaid_);
+  // A copy takes a fraction of the time of a write, which has to get new pages.
+  if (contents.bytes < kSmallBytes || backlog() + contents.bytes <= kLargeBacklog)
+    return add(copying(std::move(path), contents));
+  return add({kLent, std::move(path), contents});
+}
+
+Status WriteQueue::link(std::string existing, std::string path) {
+  return add({kSmall, std::move(path), {}, {}, std::move(existing)});
+}
+
+void WriteQueue::run_beside(const std::function<void()>& task) {
+  if (is_in_team_ || !team_.is_worth_joining()) return task();
+  bool is_over = false;
+  const auto lead = [&] {
+    task();
+    const Lock lock(mutex_);
+    is_over = true;
+    announce();
+  };
+  const auto help = [&] {
+    Lock lock(mutex_);
+    if (jobs_.bytes() <= kTeamBacklog) is_serving_ = false;
+    static_cast<void>(work_until(lock, [&] { return is_over; }, kTeamStep));
+  };
+  is_in_team_ = true;
+  team_.run(lead, help);
+  is_in_team_ = false;
+}
+
+bool WriteQueue::borrows(const void* contents) const {
   const Lock lock(mutex_);
-  loan_ = {std::move(path), {}, contents};
-  is_loan_waiting_ = true;
-  is_loan_repaid_ = false;
-  caller_core_ = current_core();
-  announce();
-  if (!has_team_) added_.notify_one();
-  return status_;
+  return jobs_.borrows(contents);
+}
+
+Status WriteQueue::repay() {
+  Lock lock(mutex_);
+  return work_until(lock, [this] { return jobs_.bytes(kLent) == 0; });
+}
+
+Status WriteQueue::give_back() {
+  Lock lock(mutex_);
+  return work_until(lock, [this] { return jobs_.bytes(kLent) + jobs_.bytes(kLarge) == 0; });
 }
 
 Status WriteQueue::wait() {
   Lock lock(mutex_);
-  while (!jobs_.empty()) {
-    progressed_.wait(lock, [this] { return jobs_.empty() || has_work(); });
-    if (has_work()) do_next(lock);
-  }
-  return status_;
-}
-
-Index WriteQueue::finished() const {
-  const Lock lock(mutex_);
-  return finished_;
-}
-
-std::size_t WriteQueue::pending_bytes() const {
-  const Lock lock(mutex_);
-  return pending_bytes_;
+  wake_above(kWorthWaking);
+  return work_until(lock, [this] { return jobs_.bytes() == 0; });
 }
 
 Status WriteQueue::add(Job job) {
   Lock lock(mutex_);
-  pending_bytes_ += job.contents.bytes + kJobOverhead;
-  jobs_.push_back(std::move(job));
-  caller_core_ = current_core();
+  jobs_.add(std::move(job));
   announce();
-  if (pending_bytes_ > std::min(has_team_ ? kTeamBacklog : kWorthWaking, capacity_))
-    added_.notify_one();
-  progressed_.wait(lock, [this] { return pending_bytes_ <= capacity_; });
-  return status_;
+  wake_above(is_in_team_ ? kTeamBacklog + jobs_.bytes(kLent) : kWorthWaking);
+  return work_until(lock, [this] { return jobs_.bytes() - jobs_.bytes(kLent) <= capacity_; });
+}
+
+std::size_t WriteQueue::backlog() const {
+  const Lock lock(mutex_);
+  return jobs_.bytes(kLarge);
+}
+
+void WriteQueue::wake_above(std::size_t bytes) {
+  if (is_serving_ || jobs_.bytes() <= bytes) return;
+  is_serving_ = true;
+  caller_core_ = current_core();
+  woken_.notify_one();
 }
 
 void WriteQueue::serve() {
-  Lock lock(mutex_);
-  for (;;) {
-    added_.wait(lock, [this] { return is_closing_ || has_work(); });
-    if (is_closing_) return;
+  for (Lock lock(mutex_); !is_closing_; is_serving_ = false) {
+    woken_.wait(lock, [this] { return is_closing_ || is_serving_; });
     const int caller_core = caller_core_;
     lock.unlock();
     leave_core(caller_core);
     lock.lock();
-    if (has_work()) do_next(lock);
+    static_cast<void>(
+        work_until(lock, [this] { return is_closing_ || !is_serving_ || jobs_.bytes() == 0; }));
   }
 }
 
-void WriteQueue::work_until(const std::atomic<bool>& is_done) {
-  for (Lock lock(mutex_); !is_done;) {
-    if (has_work()) {
-      do_next(lock);
-      continue;
-    }
-    const auto has_changed = [this, seen = changes_.load()] { return changes_ != seen; };
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+bool WriteQueue::do_step(Lock& lock, std::size_t step_bytes) {
+  Job* const job = jobs_.start();
+  if (job == nullptr) return false;
+  const bool is_wanted = status_.ok();
+  if (is_wanted) {
     lock.unlock();
-    while (!has_changed() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-    while (!lock.try_lock()) std::this_thread::yield();
-    progressed_.wait(lock, has_changed);
+    const Status status = job->advance(job->kind == kLent ? SIZE_MAX : step_bytes);
+    lock.lock();
+    if (status_.ok()) status_ = status;
   }
-}
-
-bool WriteQueue::has_work() const {
-  return is_loan_waiting_ || (!jobs_.empty() && !is_first_taken_);
-}
-
-void WriteQueue::do_next(Lock& lock) {
-  if (std::exchange(is_loan_waiting_, false)) {
-    perform(loan_, lock);
-    is_loan_repaid_ = true;
-  } else {
-    is_first_taken_ = true;
-    perform(jobs_.front(), lock);
-    is_first_taken_ = false;
-    pending_bytes_ -= jobs_.front().contents.bytes + kJobOverhead;
-    jobs_.pop_front();
-    ++finished_;
-  }
+  jobs_.stop(job, is_wanted && job->writer.is_midway());
   announce();
-}
-
-void WriteQueue::perform(const Job& job, Lock& lock) {
-  if (!status_.ok()) return;
-  lock.unlock();
-  const Status status = job.existing.empty() ? write_file(job.path.c_str(), job.contents, true)
-                                             : link_file(job.existing.c_str(), job.path.c_str());
-  lock.lock();
-  if (status_.ok()) status_ = status;
+  return true;
 }
 
 void WriteQueue::announce() {
   ++changes_;
-  progressed_.notify_all();
+  changed_.notify_all();
 }
 
 }  // namespace tdq::detail

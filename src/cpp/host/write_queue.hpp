@@ -2,72 +2,69 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <thread>
 
 #include "host/openmp.hpp"
-#include "tdq/file.hpp"
+#include "host/write_jobs.hpp"
 
 namespace tdq::detail {
 
-// Creates read-only files in the background, in order. After a failure it skips the rest, and
-// every call reports that failure. One thread at a time may call it.
+// Creates read-only files in the background. After a failure it skips the rest, and every call
+// reports that failure. One thread at a time may call it.
+//
+// Large files go first. Small ones and links hold little memory, so they wait for a thread that
+// would otherwise be idle. Wherever the caller has to wait, it writes too.
 class WriteQueue {
  public:
   // Adding waits while more than `capacity` bytes are still to be written.
   explicit WriteQueue(std::size_t capacity);
   WriteQueue(const WriteQueue&) = delete;
   WriteQueue& operator=(const WriteQueue&) = delete;
-  // Drops what has not been started.
+  // Drops what is not finished.
   ~WriteQueue();
 
-  // The contents must stay as they are until finished() has counted this job.
+  // The contents must stay as they are until `give_back`, or for as long as it `borrows` them.
   Status write(std::string path, ConstBuffer contents);
-  Status link(std::string existing, std::string path);
-  // Calls `task`, which must not throw, while another thread writes. What the task lends is
-  // written first, and needs to last only until this returns.
-  Status run_beside(const std::function<void()>& task);
+  // These must stay only until `repay`.
   Status lend(std::string path, ConstBuffer contents);
-  Status wait();
+  Status link(std::string existing, std::string path);
 
-  Index finished() const;
-  std::size_t pending_bytes() const;
+  // Calls `task`, which must not throw. Meanwhile an OpenMP thread writes, if it would only spin.
+  void run_beside(const std::function<void()>& task);
+
+  bool borrows(const void* contents) const;
+  Status repay();
+  Status give_back();
+  // Returns when every file is there.
+  Status wait();
 
  private:
   using Lock = std::unique_lock<std::mutex>;
-  struct Job {
-    std::string path;
-    std::string existing;  // empty unless this is a link
-    ConstBuffer contents;
-  };
+  using Job = WriteJobs::Job;
 
   Status add(Job job);
+  std::size_t backlog() const;
+  void wake_above(std::size_t bytes);
   void serve();
-  void work_until(const std::atomic<bool>& is_done);
-  bool has_work() const;
-  void do_next(Lock& lock);
-  void perform(const Job& job, Lock& lock);
+  template <class Condition>
+  Status work_until(Lock& lock, const Condition& is_done, std::size_t step_bytes = SIZE_MAX);
+  bool do_step(Lock& lock, std::size_t step_bytes);
   void announce();
 
   const std::size_t capacity_;
   const OpenMpTeam team_;
+  bool is_in_team_ = false;
   mutable std::mutex mutex_;
-  std::condition_variable added_;
-  std::condition_variable progressed_;
+  std::condition_variable woken_;
+  std::condition_variable changed_;
   std::atomic<unsigned> changes_{0};  // for threads that watch without the lock
-  std::deque<Job> jobs_;
-  bool is_first_taken_ = false;
-  Job loan_;
-  bool is_loan_waiting_ = false;
-  std::atomic<bool> is_loan_repaid_{true};
-  bool has_team_ = false;
-  std::size_t pending_bytes_ = 0;
-  Index finished_ = 0;
-  int caller_core_ = -1;
+  WriteJobs jobs_;
+  bool is_serving_ = false;
   bool is_closing_ = false;
+  int caller_core_ = -1;
   Status status_;
   std::thread thread_;
 };

@@ -1,4 +1,4 @@
-#include <deque>
+#include <list>
 #include <memory>
 
 #include "host/rename.hpp"
@@ -31,17 +31,20 @@ class ArrayQueue {
     detail::PageLimiter::is_writing = true;
   }
 
-  void write(const py::handle& path, const py::array& array) {
+  void write(const py::handle& path, const py::array& array, bool is_lent) {
     const ConstBuffer contents = bytes_of(array);
     std::string name = path_from(path);
-    held_.emplace_back(added_++, array);
-    call([&](auto& queue) { return queue.write(std::move(name), contents); });
+    held_.push_back(array);
+    call([&](auto& queue) {
+      return is_lent ? queue.lend(std::move(name), contents)
+                     : queue.write(std::move(name), contents);
+    });
+    drop_written();
   }
 
   void link(const py::handle& existing, const py::handle& path) {
     std::string from = path_from(existing);
     std::string to = path_from(path);
-    ++added_;
     call([&](auto& queue) { return queue.link(std::move(from), std::move(to)); });
   }
 
@@ -49,7 +52,7 @@ class ArrayQueue {
     py::object result;
     std::exception_ptr failure;
     call([&](auto& queue) {
-      return queue.run_beside([&] {
+      queue.run_beside([&] {
         const py::gil_scoped_acquire locked;
         try {
           result = task();
@@ -57,30 +60,29 @@ class ArrayQueue {
           failure = std::current_exception();
         }
       });
+      return Status();
     });
-    lent_.clear();
     if (failure) std::rethrow_exception(failure);
     return result;
   }
 
-  void lend(const py::handle& path, const py::array& array) {
-    const ConstBuffer contents = bytes_of(array);
-    std::string name = path_from(path);
-    lent_.push_back(array);
-    call([&](auto& queue) { return queue.lend(std::move(name), contents); });
+  void repay() {
+    call([](auto& queue) { return queue.repay(); });
+  }
+
+  void give_back() {
+    call([](auto& queue) { return queue.give_back(); });
+    drop_written();
   }
 
   void wait() {
     call([](auto& queue) { return queue.wait(); });
   }
 
-  std::size_t pending_bytes() const { return queue_ ? queue_->pending_bytes() : 0; }
-
   void close() {
     detail::PageLimiter::is_writing = false;
     queue_.reset();
     held_.clear();
-    lent_.clear();
   }
 
  private:
@@ -88,26 +90,19 @@ class ArrayQueue {
   void call(const Call& function) {
     if (!queue_) throw py::value_error("the write queue is closed");
     run([&] { return function(*queue_); });
-    for (const Index finished = queue_->finished();
-         !held_.empty() && held_.front().first < finished;)
-      held_.pop_front();
   }
 
-  Index added_ = 0;
-  std::deque<std::pair<Index, py::object>> held_;
-  std::vector<py::object> lent_;
+  void drop_written() {
+    held_.remove_if([this](const py::array& array) { return !queue_->borrows(array.data()); });
+  }
+
+  std::list<py::array> held_;
   std::unique_ptr<detail::WriteQueue> queue_;  // last, so that it stops before the arrays go
 };
 
 }  // namespace
 
 void bind_file(py::module_& module) {
-  module.def("write_file", [](const py::handle& path, const py::array& array) {
-    const std::string name = path_from(path);
-    const ConstBuffer contents = bytes_of(array);
-    run([&] { return write_file(name.c_str(), contents, true); });
-  });
-
   module.def("map_file", [](const py::handle& path, bool streamed) {
     auto file = std::make_unique<MappedFile>();
     raise_for(file->open(path_from(path).c_str()));
@@ -132,9 +127,9 @@ void bind_file(py::module_& module) {
       .def("write", &ArrayQueue::write)
       .def("link", &ArrayQueue::link)
       .def("run_beside", &ArrayQueue::run_beside)
-      .def("lend", &ArrayQueue::lend)
+      .def("repay", &ArrayQueue::repay)
       .def("wait", &ArrayQueue::wait)
-      .def("pending_bytes", &ArrayQueue::pending_bytes)
+      .def("give_back", &ArrayQueue::give_back)
       .def("close", &ArrayQueue::close);
 }
 

@@ -14,6 +14,7 @@ class Relay:
         self._sink = sink
         self._change = change
         self.omit = sink.omit
+        self.between_ops = sink.between_ops
         self.flush = sink.flush
 
     def add(self, tensor: Tensor, number: int) -> None:

@@ -51,6 +51,7 @@ class _Staged:
         self._sink = sink
         self._stage = stage
         self._numbers = numbers
+        self.between_ops = sink.between_ops
         self.flush = sink.flush
 
     def add(self, tensor: Tensor, number: int) -> None:

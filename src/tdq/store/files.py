@@ -16,37 +16,23 @@ from tdq.store.scan import hash_of
 
 # Below this, a kernel's output is faster written from memory than through a mapping.
 _MAPPED_BYTES = 8 << 20
-# Below this, a copy for the queue costs less than waiting for the file.
-_COPIED_BYTES = 64 << 10
-# With this much waiting, the caller does best to write too.
-_BACKLOG_BYTES = 8 << 20
 
 
 class Files:
-    def __init__(self, root: Path, queue_bytes: int) -> None:
+    def __init__(self, root: Path, queue: _core.WriteQueue) -> None:
         self._root = f"{root}{os.sep}"
-        self._queue = _core.WriteQueue(queue_bytes)
+        self._queue = queue
         self._paths: dict[str, str] = {}
-
-    def borrowing[T](self, array: Array, task: Callable[[], T]) -> T:
-        """Run a task that may put this array, which is free to change afterwards."""
-        return task() if array.nbytes < _COPIED_BYTES else self._queue.run_beside(task)
 
     def put(
         self, path: str, dense: Array, digest: str, is_fleeting: bool, layout: Layout | None = None
     ) -> File:
-        """Write an array in the background. One that `is_fleeting` is put within `borrowing`."""
+        """Write an array in the background. One that `is_fleeting` is only lent to the queue."""
         first = self._paths.setdefault(digest, path)
         if first != path:
             self._queue.link(self._root + first, self._root + path)
-        elif dense.nbytes < _COPIED_BYTES:
-            self._queue.write(self._root + path, dense.copy() if is_fleeting else dense)
-        elif is_fleeting:
-            self._queue.lend(self._root + path, dense)
-        elif self._queue.pending_bytes() > _BACKLOG_BYTES:
-            _core.write_file(self._root + path, dense)
         else:
-            self._queue.write(self._root + path, dense)
+            self._queue.write(self._root + path, dense, is_fleeting)
         return File(path, dense.nbytes, digest, layout)
 
     def reserve(self, path: str, size: int) -> Array:
@@ -81,12 +67,6 @@ class Files:
     def link(self, file: File, path: str) -> File:
         self._queue.link(self._root + file.path, self._root + path)
         return File(path, file.size, file.hash, file.layout)
-
-    def flush(self) -> None:
-        self._queue.wait()
-
-    def close(self) -> None:
-        self._queue.close()
 
     def _adopt(self, file: File) -> File:
         first = self._paths.setdefault(file.hash, file.path)

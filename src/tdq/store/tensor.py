@@ -80,6 +80,9 @@ class Sink(Protocol):
 
     def omit(self, name: str, reason: str) -> None: ...
 
+    def between_ops[T](self, task: Callable[[], T]) -> T:
+        """Call a task that runs none of the model, so the sink may use the framework's threads."""
+
     def flush(self) -> None: ...
 
 
@@ -94,6 +97,9 @@ class Discard:
 
     def omit(self, name: str, reason: str) -> None:
         pass
+
+    def between_ops[T](self, task: Callable[[], T]) -> T:
+        return task()
 
     def flush(self) -> None:
         pass

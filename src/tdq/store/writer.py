@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tdq
+from tdq import _core
 from tdq.arrays.convert import Array, is_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
 from tdq.store import manifest, scan
@@ -52,7 +53,8 @@ class Writer:
 
         for folder in ("weights", "activations", _HELD):
             (root / folder).mkdir()
-        self._files = Files(root, policy.queue_bytes)
+        self._queue = _core.WriteQueue(policy.queue_bytes)
+        self._files = Files(root, self._queue)
         self._encoded: dict[tuple[object, ...], Encoded] = {}
         self._ledger = Ledger(root / _HELD)
 
@@ -82,13 +84,17 @@ class Writer:
     def omit(self, name: str, reason: str) -> None:
         self.omissions.setdefault(name, reason)
 
+    def between_ops[T](self, task: Callable[[], T]) -> T:
+        with self._lock:
+            return self._queue.run_beside(task)
+
     def flush(self) -> None:
         with self._lock:
-            self._files.flush()
+            self._queue.give_back()
 
     def close(self) -> None:
         with self._lock:
-            self._files.close()
+            self._queue.close()
             self._ledger.close()
 
     def finish(self) -> None:
@@ -107,7 +113,8 @@ class Writer:
             self.sample,
         )
         self._ledger.write(frame, self.root / manifest.FILE_NAME)
-        self.flush()
+        with self._lock:
+            self._queue.wait()
         with uninterrupted():
             shutil.rmtree(self.root / _HELD)
 
@@ -121,11 +128,7 @@ class Writer:
     def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
         with self._lock:
             try:
-                values = tensor.read()
-                encode = partial(self._encode, tensor, values, stem or f"{_HELD}/{self._count}")
-                if tensor.is_fleeting:
-                    return self._files.borrowing(array_of(values), encode)
-                return encode()
+                return self._encode(tensor, tensor.read(), stem or f"{_HELD}/{self._count}")
             except BaseException as error:
                 error.add_note(f"This happened while dumping {tensor.name}.")
                 self._failure = error
@@ -150,7 +153,10 @@ class Writer:
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
             encoder = Encoder(self._files, self._policy.keep, stem, array, form, static)
-            encoded = encoder.encode(born or scheme, digest, tensor.is_fleeting)
+            try:
+                encoded = encoder.encode(born or scheme, digest, tensor.is_fleeting)
+            finally:
+                self._queue.repay()
             if digest is not None and born is None:
                 self._encoded[key] = encoded
         self._count += 1

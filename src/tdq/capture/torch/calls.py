@@ -34,6 +34,8 @@ class _ThreadState(threading.local):
         self.stack: list[Call] = []
         self.is_saving = False  # ops that tdq itself causes are not the model's
         self.sees_ops = False
+        # Torch gives a thread its count on first use, which would not outlast a parallel region.
+        torch.get_num_threads()
 
 
 class CallLog:
@@ -55,7 +57,7 @@ class CallLog:
             origin = self._origin(value)
             tensor = self._tensor(call.name, owner, op, "input", path, value, origin)
             tensor.port = None if self.thread.stack else len(call.inputs)
-            call.held.append(self.saving(self.sink.hold, tensor))
+            call.held.append(self.sink.hold(tensor))
             call.inputs.append(tensor.name)
             if not origin:
                 self._note_origin(value, tensor.name)
@@ -110,13 +112,14 @@ class CallLog:
     def _add(self, tensor: Tensor, value: Any, number: int) -> None:
         if self._is_out_of_reach(tensor.name, value):
             return
-        self.saving(self.sink.add, tensor, number)
+        self.sink.add(tensor, number)
         self._note_origin(value, tensor.name)
 
-    def saving(self, save: Callable[..., Any], *arguments: Any) -> Any:
+    def saving[T](self, save: Callable[..., T], *arguments: Any) -> T:
+        """Call `enter`, `leave` or `add_op` through this."""
         self.thread.is_saving = True
         try:
-            return save(*arguments)
+            return self.sink.between_ops(partial(save, *arguments))
         finally:
             self.thread.is_saving = False
 

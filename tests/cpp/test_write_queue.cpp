@@ -1,0 +1,111 @@
+#include <cerrno>
+#include <thread>
+
+#include "folder.hpp"
+#include "host/write_queue.hpp"
+
+namespace {
+
+using tdq::detail::WriteJobs;
+using tdq::detail::WriteQueue;
+
+int team_size = 1;
+thread_local int place_in_team = 0;
+
+// No two parts of a file are alike, so a step at a wrong offset shows.
+std::string noise(std::size_t bytes, unsigned seed) {
+  std::minstd_rand random(seed + 1);
+  std::string text(bytes, '\0');
+  for (char& letter : text) letter = static_cast<char>(random() >> 8);
+  return text;
+}
+
+tdq::ConstBuffer buffer_of(const std::string& text) { return {text.data(), text.size()}; }
+
+void check_a_link_waits_for_its_file() {
+  const std::string contents = noise(1000, 0);
+  WriteJobs jobs;
+  jobs.add({WriteJobs::kLarge, "first", buffer_of(contents)});
+  jobs.add({WriteJobs::kSmall, "second", {}, {}, "first"});
+  for (const bool goes_on : {true, true, false}) {
+    WriteJobs::Job* const job = jobs.start();
+    CHECK(job->path == "first" && jobs.start() == nullptr && jobs.borrows(contents.data()));
+    CHECK_OK(job->advance(400));
+    CHECK(job->writer.is_midway() == goes_on);
+    jobs.stop(job, goes_on);
+  }
+  CHECK(!jobs.borrows(contents.data()) && contents_of("first") == contents);
+  CHECK(jobs.start()->path == "second");
+}
+
+// Small, copied, and too large to copy.
+constexpr std::size_t kSizes[] = {0, 5, 65535, 65536, 300001, 3000000, 9000000, 131072};
+
+void check_memory_is_free_when_promised(std::size_t capacity) {
+  WriteQueue queue(capacity);
+  for (const std::size_t size : kSizes) {
+    const std::string name = std::to_string(size);
+    std::string lent = noise(size, 1);
+    std::string kept = noise(size, 2);
+    queue.run_beside([&] {
+      CHECK_OK(queue.lend(name, buffer_of(lent)));
+      CHECK_OK(queue.link(name, name + "-twin"));
+      CHECK_OK(queue.link(name + "-twin", name + "-third"));
+      queue.run_beside([&] { CHECK_OK(queue.write(name + "-kept", buffer_of(kept))); });
+      CHECK_OK(queue.repay());
+      lent.assign(size, '!');
+    });
+    CHECK_OK(queue.give_back());
+    kept.assign(size, '!');
+  }
+  CHECK_OK(queue.wait());
+  for (const std::size_t size : kSizes) {
+    const std::string name = std::to_string(size);
+    CHECK(contents_of((name + "-third").c_str()) == noise(size, 1));
+    CHECK(contents_of((name + "-kept").c_str()) == noise(size, 2));
+  }
+}
+
+void check_a_failure_is_kept() {
+  const std::string contents = noise(3000000, 3);
+  save("taken", "first");
+  WriteQueue queue(SIZE_MAX);
+  queue.run_beside([&] {
+    for (const char* name : {"a", "taken", "b", "c", "d"})
+      static_cast<void>(queue.write(name, buffer_of(contents)));
+  });
+  CHECK(queue.wait().error_number() == EEXIST && contents_of("taken") == "first");
+  CHECK(queue.link("a", "later").error_number() == EEXIST && !queue.wait().ok());
+  CHECK(!std::filesystem::exists("later"));
+}
+
+}  // namespace
+
+// What the queue looks up of an OpenMP runtime.
+extern "C" {
+[[gnu::visibility("default")]] int omp_get_max_threads() { return team_size; }
+[[gnu::visibility("default")]] int omp_get_thread_num() { return place_in_team; }
+// NOLINTNEXTLINE(readability-identifier-naming)
+[[gnu::visibility("default")]] void GOMP_parallel(void (*work)(void*), void* data,
+                                                  unsigned /*threads*/, unsigned /*flags*/) {
+  std::thread second([&] {
+    place_in_team = 1;
+    work(data);
+  });
+  work(data);
+  second.join();
+}
+}
+
+int main() {
+  for (const int size : {1, 1 << 20}) {
+    team_size = size;
+    for (const std::size_t capacity : {std::size_t{0}, SIZE_MAX}) {
+      const TemporaryFolder folder;
+      check_memory_is_free_when_promised(capacity);
+    }
+    const TemporaryFolder folder;
+    check_a_link_waits_for_its_file();
+    check_a_failure_is_kept();
+  }
+}
