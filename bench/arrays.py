@@ -75,6 +75,8 @@ def matrices() -> Iterator[Race]:
         "NumPy": lambda: q.data * q.scale,
         "torch": peers.torch_per_tensor(torch.from_numpy(x)).dequantize,
     }
+    # NumPy asks for huge pages, and torch fills them on every core.
+    floor = {"only filling new memory": lambda: torch.from_numpy(np.empty_like(x)).fill_(1)}
     yield Race("dequantize, 16 Mi", q.dequantize, rivals, 1.5, 2, floor=floor)
 
 

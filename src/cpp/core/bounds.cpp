@@ -10,7 +10,7 @@
 namespace tdq::detail {
 namespace {
 
-constexpr Index kSlabElements = Index{1} << 16;  // a quarter of a small L2 cache
+constexpr Index kSlabElements = Index{1} << 15;  // a quarter of a small L2 cache
 constexpr Index kLargestSlab = Index{1} << 20;   // beyond this, nothing stays in cache anyway
 constexpr Index kSlabRunBytes = 2048;            // shorter runs defeat the prefetcher
 constexpr Index kPrivateBounds = kTileElements;  // as many as a task can keep for itself

@@ -20,6 +20,43 @@ void double_chroma(const Byte* __restrict chroma, Index width, Byte flip, Byte* 
   }
 }
 
+#if defined(__AVX2__)
+constexpr Index kPackedBlock = sizeof(Picked);
+
+// Each of a block's three vectors lies within 16 pixels, which start 8 after those of the last.
+struct PackedOrders {
+  Byte luma[3 * kPackedBlock] = {};
+  Byte chroma[3 * kPackedBlock] = {};
+
+  constexpr explicit PackedOrders(bool nv21) {
+    for (int at = 0; at < 3 * kPackedBlock; ++at) {
+      const auto pixel = static_cast<int>(at / 3 - at / kPackedBlock * 8);
+      const int channel = at % 3;
+      const int in_pair = (channel == 2) != nv21 ? 1 : 0;
+      luma[at] = static_cast<Byte>(channel == 0 ? pixel : kNowhere);
+      chroma[at] = static_cast<Byte>(channel == 0 ? kNowhere : pixel / 2 * 2 + in_pair);
+    }
+  }
+};
+
+// Compilers interleave three planes in three times as many shuffles.
+void pack_pixels(const Byte* luma, const Byte* chroma, Index width, bool nv21, Byte flip,
+                 Byte* out) {
+  static constexpr PackedOrders kOrders[] = {PackedOrders(false), PackedOrders(true)};
+  const PackedOrders& orders = kOrders[nv21 ? 1 : 0];
+  for (Index next = 0; next < width; next += kPackedBlock) {
+    const Index at = lesser(next, width - kPackedBlock);
+    for (Index part = 0; part < 3; ++part) {
+      const Index offset = part * kPackedBlock;
+      const Picked pixels =
+          pick_bytes(luma + at + 8 * part, load<Picked>(orders.luma + offset)) |
+          pick_bytes(chroma + at + 8 * part, load<Picked>(orders.chroma + offset));
+      store(out + 3 * at + offset, pixels ^ flip);
+    }
+  }
+}
+#endif
+
 void expand_chroma(const Byte* luma, const Byte* chroma, Index width, bool nv21, Byte flip,
                    Byte* out, Index plane_stride) {
   const auto write_planes = [&](Index at, Index count, Byte* planes, Index stride) {
@@ -28,6 +65,9 @@ void expand_chroma(const Byte* luma, const Byte* chroma, Index width, bool nv21,
                   planes + (nv21 ? 1 : 2) * stride);
   };
   if (plane_stride != 0) return write_planes(0, width, out, plane_stride);
+#if defined(__AVX2__)
+  if (width >= kPackedBlock) return pack_pixels(luma, chroma, width, nv21, flip, out);
+#endif
   constexpr Index kChunk = 2048;
   alignas(64) Byte planes[3 * kChunk];
   for (Index at = 0; at < width; at += kChunk) {

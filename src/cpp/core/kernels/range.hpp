@@ -78,8 +78,9 @@ Summary summarize_with_care(Rows floats, Area area, std::int32_t limit) {
   return summary;
 }
 
+// For rows of at least one vector.
 template <bool kHasBothSigns>
-Summary summarize_finite(Rows floats, Area area) {
+TDQ_INLINE Extremes extremes_of(Rows floats, Area area) {
   const Index ahead = floats.ahead;
   Extremes even;
   Extremes odd;
@@ -103,7 +104,7 @@ Summary summarize_finite(Rows floats, Area area) {
       even.add<kHasBothSigns>(bits(lesser<Index>(at, area.cols - kLanes)));
   }
   even.add(odd);
-  return even.summary();
+  return even;
 }
 
 Summary summarize(Rows floats, Area area, std::int32_t limit) {
@@ -111,7 +112,8 @@ Summary summarize(Rows floats, Area area, std::int32_t limit) {
   const I32 first = load<I32>(floats.data);
   const bool has_both_signs = least<std::int32_t>(first) < 0 && greatest<std::int32_t>(first) >= 0;
   const Summary summary =
-      has_both_signs ? summarize_finite<true>(floats, area) : summarize_finite<false>(floats, area);
+      (has_both_signs ? extremes_of<true>(floats, area) : extremes_of<false>(floats, area))
+          .summary();
   const std::int32_t peak = greater(bits_as<std::int32_t>(summary.min) & kMagnitude,
                                     bits_as<std::int32_t>(summary.max) & kMagnitude);
   return peak < limit ? summary : summarize_with_care(floats, area, limit);
@@ -161,15 +163,20 @@ TDQ_INLINE void raise_to(void* entry, I32 magnitudes) {
 
 template <bool kBySign>
 I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps) {
+  constexpr Index kLongRow = 256;
   const Index ahead = floats.ahead;
   I32 peak = {};
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = floats.data + row * floats.pitch;
     Extremes extremes;
-    cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
-      prefetch(from, 4 * at + ahead);
-      extremes.add<true>(load_lanes<std::int32_t>(from, at, lanes));
-    });
+    if (area.cols >= kLongRow) {
+      extremes = extremes_of<true>({from, 0, ahead}, {1, area.cols});
+    } else {
+      cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
+        prefetch(from, 4 * at + ahead);
+        extremes.add<true>(load_lanes<std::int32_t>(from, at, lanes));
+      });
+    }
     Magnitudes<kBySign> found;
     found.add(extremes.signed_max, limit, peak);
     found.add(bits_as<I32>(extremes.unsigned_max), limit, peak);

@@ -50,24 +50,25 @@ struct ShortWriter {
 // Moves several tiny rows with one shuffle, such as RGB to RGBX. Returns how many rows it did.
 Index regroup_rows([[maybe_unused]] const Move& move, [[maybe_unused]] Index bytes,
                    [[maybe_unused]] Index padded) {
-#if defined(__SSSE3__) || defined(__aarch64__)
+#if defined(__AVX2__) || defined(__aarch64__)
+  constexpr Index kWidth = sizeof(Picked);
   const Index pitch = move.source_row;
-  if (move.target_row != padded || pitch < bytes || greater(pitch, padded) > 8) return 0;
-  const Index together = 16 / greater(pitch, padded);
-  constexpr Byte kNowhere = 0x80;  // shuffles to zero
-  auto order = splat<Bytes16>(kNowhere);
+  if (move.target_row != padded || pitch < bytes || pitch > 8 || padded > kWidth / 2) return 0;
+  const Index together = lesser(16 / pitch, kWidth / padded);
+  auto order = splat<Picked>(kNowhere);
   for (Index row = 0; row < together; ++row) {
     for (Index at = 0; at < bytes; ++at)
       order[row * padded + at] = static_cast<Byte>(row * pitch + at);
   }
-  const Bytes16 padding = load<Bytes16>(move.fill) & bits_as<Bytes16>(order == kNowhere);
+  Picked in_fill = {};
+  for (int at = 0; at < kWidth; ++at) in_fill[at] = static_cast<Byte>(at % 16);
+  const Picked padding = pick_bytes(move.fill, in_fill) & bits_as<Picked>(order == kNowhere);
   const Byte* from = move.source;
   Byte* to = move.target;
-  const Index safe_rows = move.area.rows - 16 / lesser(pitch, padded) - 1;
+  const Index safe_rows = move.area.rows - greater(16 / pitch, kWidth / padded) - 1;
   Index row = 0;
-  for (; row < safe_rows; row += together) {
-    store(to + row * padded, shuffle_bytes(load<Bytes16>(from + row * pitch), order) | padding);
-  }
+  for (; row < safe_rows; row += together)
+    store(to + row * padded, pick_bytes(from + row * pitch, order) | padding);
   return row;
 #else
   return 0;

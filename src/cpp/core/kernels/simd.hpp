@@ -87,13 +87,19 @@ TDQ_INLINE I32 nearest(F32 value) {
 #endif
 }
 
-#if defined(__SSSE3__)
-TDQ_INLINE Bytes16 shuffle_bytes(Bytes16 bytes, Bytes16 order) {
-  return bits_as<Bytes16>(_mm_shuffle_epi8(bits_as<__m128i>(bytes), bits_as<__m128i>(order)));
+// Picks from 16 bytes, as many as one instruction can. kNowhere in the order picks a zero.
+[[maybe_unused]] constexpr Byte kNowhere = 0x80;
+#if defined(__AVX2__)
+using Picked = Vector<Byte, 32>;
+TDQ_INLINE Picked pick_bytes(const Byte* from, Picked order) {
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  return bits_as<Picked>(
+      _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes), bits_as<__m256i>(order)));
 }
 #elif defined(__aarch64__)
-TDQ_INLINE Bytes16 shuffle_bytes(Bytes16 bytes, Bytes16 order) {
-  return bits_as<Bytes16>(vqtbl1q_u8(bits_as<uint8x16_t>(bytes), bits_as<uint8x16_t>(order)));
+using Picked = Bytes16;
+TDQ_INLINE Picked pick_bytes(const Byte* from, Picked order) {
+  return bits_as<Picked>(vqtbl1q_u8(vld1q_u8(from), bits_as<uint8x16_t>(order)));
 }
 #endif
 
