@@ -84,7 +84,7 @@ def dump(
     json: flags.Json = False,
 ) -> None:
     """Write a model's weights, and with inputs its activations, as raw files."""
-    from tdq.cli import executors, models, reports
+    from tdq.cli import models, reports
     from tdq.targets.registry import target_named
 
     weight_bits = bits if weight_bits is None else weight_bits
@@ -147,6 +147,8 @@ def dump(
         if batch is None:
             made = tdq.dump(opened, out, given, **options)
         else:
-            with executors.executor_for(workers) as executor:
+            from tdq.cli.executors import executor_for
+
+            with executor_for(workers) as executor:
                 made = tdq.dump_batch(opened, out, batch, executor=executor, **options)
     reports.summarize(made, out, json)

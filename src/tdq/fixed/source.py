@@ -28,7 +28,7 @@ def in_integers(stages: Mapping[str, Source], arithmetic: Arithmetics) -> dict[s
     """Stages that are not quantized stay as they are, like those that a board leaves to its CPU."""
     choices = Overrides("arithmetic", arithmetic, ARITHMETICS)
     quantized = {
-        name: IntegerSource(source.path, choices, source.graph)
+        name: IntegerSource(source.path, choices)
         for name, source in stages.items()
         if isinstance(source, OnnxSource) and has_quantizers(source.graph)
     }
@@ -42,11 +42,9 @@ def in_integers(stages: Mapping[str, Source], arithmetic: Arithmetics) -> dict[s
 
 
 class IntegerSource(OnnxSource):
-    def __init__(
-        self, path: Path, arithmetic: Overrides[Arithmetic], graph: Graph | None = None
-    ) -> None:
+    def __init__(self, path: Path, arithmetic: Overrides[Arithmetic]) -> None:
         self._arithmetic = arithmetic
-        self.lowered = lower(graph or Graph.load(path), arithmetic)
+        self.lowered = lower(Graph.load(path), arithmetic)
         super().__init__(path, self.lowered.graph)
         steps = self.lowered.steps
         self._runs = {name: StepRunner(step, self.lowered.original) for name, step in steps.items()}

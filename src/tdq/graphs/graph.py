@@ -12,7 +12,9 @@ from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper
 
 from tdq import _core
+from tdq.arrays.convert import Array
 from tdq.errors import check_real_file, close_names
+from tdq.graphs.parsing import parse_in_place
 from tdq.reading import Limit
 
 _LIMIT = Limit("ONNX without its external data", 2048)  # protobuf's own
@@ -25,9 +27,14 @@ SCALE, ZERO_POINT, AXIS, BLOCK_SIZE = "SCALE_TENSOR", "ZERO_POINT_TENSOR", "AXIS
 class Graph:
     """Nodes are referred to by their index in `nodes`, which is in order of execution."""
 
-    def __init__(self, model: ModelProto, path: Path) -> None:
+    def __init__(
+        self, model: ModelProto, path: Path, views: Mapping[int, Array] | None = None
+    ) -> None:
         self.model = model
         self.path = path
+        places = {weight.name: index for index, weight in enumerate(model.graph.initializer)}
+        # The values of weights that the model holds empty.
+        self.mapped = {name: views[i] for name, i in places.items() if views and i in views}
         self.weights = {weight.name: weight for weight in model.graph.initializer}
         self.sparse = {weight.values.name: weight for weight in model.graph.sparse_initializer}
         self.inputs = {
@@ -41,17 +48,20 @@ class Graph:
         }
 
     @classmethod
-    def load(cls, path: Path) -> Graph:
-        """External data stays in its files."""
+    def load(cls, path: Path, *, to_run: bool = False) -> Graph:
+        """External data stays in its files. So do all large weights, if it is only `to_run`."""
         _LIMIT.check(path)
         check_real_file(path)
+        contents = _core.map_file(path, to_run).data
         try:
-            model = ModelProto.FromString(_core.map_file(path, False).data)
+            model, views = (
+                parse_in_place(contents) if to_run else (ModelProto.FromString(contents), {})
+            )
         except DecodeError:
-            model = ModelProto()
+            model, views = ModelProto(), {}
         if not (model.graph.output and model.opset_import):
             raise ValueError(f"{path} is cut short, damaged or not ONNX: copy or export it again.")
-        return cls(model, path)
+        return cls(model, path, views)
 
     def is_weight(self, name: str) -> bool:
         return name in self.weights or name in self.sparse

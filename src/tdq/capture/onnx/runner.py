@@ -12,14 +12,14 @@ from onnx import TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 from tdq.arrays.convert import Array, is_narrow
 from tdq.arrays.layout import contiguous
 from tdq.graphs.graph import Graph, shape_of
-from tdq.graphs.signs import unmix_signs
+from tdq.graphs.parsing import is_large_and_plain
+from tdq.graphs.signs import without_mixed_signs
+from tdq.graphs.weights import Weights
 
 # An array, or whatever else ONNX Runtime made: sequences, maps and strings stay in its hands.
 Value = Any
 
 _SESSION_BYTES = 4 << 20  # what one counts as beside its weights, which also bounds their threads
-_LENT_ELEMENTS = 1 << 14
-_LENT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.INT8, TensorProto.UINT8)
 
 
 # Runs one node in place of ONNX Runtime, and adds its outputs to the values.
@@ -37,6 +37,7 @@ class Runner:
         self, graph: Graph, threads: int, budget: int, own: Mapping[int, OwnNode] | None = None
     ) -> None:
         self._graph = graph
+        self._weights = Weights(graph)
         self._own = own or {}
         self._plan: tuple[object, list[list[int]]] = (None, [])
         self._threads = threads
@@ -150,8 +151,8 @@ class Runner:
             for name, x in feed.items()
         ]
         lent = self._large_weights(nodes)
-        model = graph.part(nodes, inputs, [ValueInfoProto(name=name) for name in outputs], lent)
-        unmix_signs(model)
+        results = [ValueInfoProto(name=name) for name in outputs]
+        model = without_mixed_signs(graph.part(nodes, inputs, results, lent))
         names: set[str] = set()
         for node in model.graph.node:  # ONNX allows one name twice, and ONNX Runtime does not
             if node.name in names:
@@ -162,14 +163,11 @@ class Runner:
 
     def _large_weights(self, nodes: list[int]) -> dict[str, Any]:
         """Handed over as they are, which is much faster than through a serialized model."""
-        weights = (self._graph.weights.get(name) for name in self._graph.free_names(nodes))
+        graph = self._graph
         return {
-            weight.name: _to_ort(numpy_helper.to_array(weight))
-            for weight in weights
-            if weight
-            and weight.data_type in _LENT_TYPES
-            and not weight.external_data
-            and math.prod(weight.dims) >= _LENT_ELEMENTS
+            name: _to_ort(self._weights.read(name))
+            for name in graph.free_names(nodes)
+            if name in graph.weights and is_large_and_plain(graph.weights[name])
         }
 
     def _session(self, model: Any, lent: Mapping[str, Any] | None = None) -> Any:

@@ -28,7 +28,7 @@ _IN_SUBGRAPH = "the tensors inside If, Loop and Scan are not captured"
 class OnnxSource(GraphSource):
     def __init__(self, path: Path, graph: Graph | None = None) -> None:
         super().__init__(path)
-        self.graph = graph or Graph.load(path)
+        self.graph = graph or Graph.load(path, to_run=True)
         self._weights = Weights(self.graph)
         self._meanings = find_meanings(self.graph)
         self._modules = [_module_of(node) for node in self.graph.nodes]
