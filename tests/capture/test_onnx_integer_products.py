@@ -127,3 +127,42 @@ def test_a_product_inside_a_branch(tmp_path):
     node = node_of("If", "flag", then_branch=branch, else_branch=branch)
     golden = dumped(tmp_path, [node], {"x": x, "flag": np.array(True)}, {})
     np.testing.assert_array_equal(golden.activations["y"].array, product(x, 0, w, 0))
+
+
+@pytest.mark.parametrize("opset", [21, 20])
+def test_a_product_inside_a_function(tmp_path, opset):
+    x, w = extremes((20, 160), np.uint8), extremes((160, 128), np.int8)
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("own", 1)]
+
+    def call(name, inputs, output):
+        return helper.make_node(name, inputs, [output], domain="own")
+
+    bodies = {
+        "Outer": call("Inner", ["a", "b"], "c"),
+        "Inner": node_of("MatMulInteger", "a,b", "c"),
+    }
+    model = model_of([node_of("MatMulInteger", "x,w")], {"x": x}, {"w": w})
+    model.graph.node[0].CopyFrom(call("Outer", ["x", "w"], "y"))
+    model.opset_import.append(opsets[1])
+    model.functions.extend(
+        helper.make_function("own", name, ["a", "b"], ["c"], [node], opsets)
+        for name, node in bodies.items()
+    )
+    onnx.save(model, tmp_path / "m.onnx")
+    golden = tdq.dump(tmp_path / "m.onnx", tmp_path / "golden", x)
+    np.testing.assert_array_equal(golden.activations["y"].array, product(x, 0, w, 0))
+    assert list(golden.activations) == ["x", "y"]
+
+
+def test_a_function_that_alone_imports_its_domain(tmp_path):
+    x, w = extremes((20, 64), np.uint8), extremes((64, 32), np.int8)
+    constants = {"w": w, "scales": np.ones(32, np.float32)}
+    inner = node_of("DynamicQuantizeMatMul", "x,w,scales")
+    model = model_of([inner], {"x": np.float32(x)}, constants)
+    function = helper.make_function("own", "F", inner.input, ["y"], [inner], model.opset_import)
+    model.functions.append(function)
+    model.graph.node[0].CopyFrom(helper.make_node("F", inner.input, ["y"], domain="own"))
+    model.opset_import[1].domain = "own"
+    onnx.save(model, tmp_path / "m.onnx")
+    golden = tdq.dump(tmp_path / "m.onnx", tmp_path / "golden", np.float32(x))
+    np.testing.assert_array_equal(golden.activations["y"].array, product(x, 0, w, 0))
