@@ -13,7 +13,7 @@ from processes import TESTS
 from safetensors.numpy import save_file
 
 import tdq
-from tdq.cli.app import app
+from tdq.cli.app import app_with
 
 CNN = f"{TESTS.parent}/examples/small_cnn.py:build"
 WEIGHT = np.float32([[1, -2, 3], [4, 5, -6]])
@@ -33,7 +33,7 @@ def _files(run):
 
 
 def test_every_command_takes_json():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(app_with()).commands.items():
         assert any("--json" in parameter.opts for parameter in command.params), name
 
 

@@ -2,32 +2,24 @@
 
 import atexit
 import gc
+import importlib
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 import tdq
-from tdq.cli import (
-    calibrate,
-    compare,
-    convert,
-    dump,
-    export,
-    import_board,
-    info,
-    layouts,
-    prepare,
-    quantize,
-    show,
-    verify,
-)
 from tdq.cli.messages import describe, tell
 from tdq.cli.streams import outliving_pipes
+
+_COMMANDS = (
+    *("dump", "quantize", "info", "show", "verify", "compare"),
+    *("convert", "export", "calibrate", "prepare", "layouts", "import"),
+)
 
 
 class _Commands(TyperGroup):
@@ -39,39 +31,12 @@ class _Commands(TyperGroup):
             raise OSError(f"{type(error).__name__}: {error}") from error
 
 
-app = typer.Typer(
-    cls=_Commands,
-    help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in (
-    dump.dump,
-    quantize.quantize,
-    info.info,
-    show.show,
-    verify.verify,
-    compare.compare,
-    convert.convert,
-    export.export,
-    calibrate.calibrate,
-    prepare.prepare,
-    layouts.layouts,
-):
-    app.command()(command)
-app.command("import")(import_board.import_board)
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"tdq {tdq.__version__} ({tdq.active_isa()}, {tdq.num_threads()} threads)")
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -81,6 +46,23 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+def app_with(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        cls=_Commands,
+        callback=_options,
+        help="Golden tensors for bringing neural networks up on NPUs, FPGAs and microcontrollers.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in commands:
+        name = "import_board" if command == "import" else command  # of its module and function
+        app.command(command)(getattr(importlib.import_module(f"tdq.cli.{name}"), name))
+    return app
 
 
 def _spare_collections() -> None:
@@ -94,10 +76,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         _spare_collections()
     words = sys.argv[1:] if arguments is None else arguments
+    # Setting up the other commands would add a twentieth to a quick one.
+    commands = words[:1] if words and words[0] in _COMMANDS else _COMMANDS
     try:
         with outliving_pipes(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}", words)
-            app(arguments, prog_name="tdq")
+            app_with(commands)(arguments, prog_name="tdq")
     except Exception as error:
         if os.environ.get("TDQ_TRACEBACK"):
             raise
