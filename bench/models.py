@@ -1,9 +1,13 @@
 """Whole dumps of pretrained ResNet-50, which is downloaded on first use."""
 
 import filecmp
+import os
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +17,8 @@ import transformers
 from timing import Job, Race
 
 import tdq
+
+RESERVED_BYTES = 128 << 10  # from here ext4 fills a file faster if its space is reserved
 
 
 def resnet50() -> torch.nn.Module:
@@ -30,21 +36,36 @@ def check_weights(ours: Path, recipe: Path) -> int:
 
 
 def file_writer(dump: Path, out: Path) -> Job:
-    """Writes a dump's files again from ready bytes, on one thread, with links for the repeats."""
+    """Writes a dump's files again from ready bytes, with links for the repeats.
+
+    Two threads start from the two ends, so that they seldom wait for one folder.
+    """
     twins = defaultdict(list)
-    for path in dump.glob("*/*"):
+    for path in sorted(dump.glob("*/*")):
         twins[path.stat().st_ino].append(path.relative_to(dump))
     files = [
-        ((dump / names[0]).read_bytes(), [out / name for name in names]) for names in twins.values()
+        ((dump / names[0]).read_bytes(), [str(out / name) for name in names])
+        for names in twins.values()
     ]
+
+    def write_all(take: Callable[[], tuple[bytes, list[str]]]) -> None:
+        with suppress(IndexError):
+            while True:
+                contents, (first, *others) = take()
+                file = os.open(first, os.O_WRONLY | os.O_CREAT)
+                if len(contents) >= RESERVED_BYTES:
+                    os.posix_fallocate(file, 0, len(contents))
+                assert os.write(file, contents) == len(contents)
+                os.close(file)
+                for path in others:
+                    os.link(first, path)
 
     def write() -> None:
         for folder in ("weights", "activations"):
             (out / folder).mkdir(parents=True)
-        for contents, (first, *others) in files:
-            first.write_bytes(contents)
-            for path in others:
-                path.hardlink_to(first)
+        waiting = deque(files)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(write_all, (waiting.pop, waiting.popleft)))
 
     return write
 
@@ -63,7 +84,7 @@ def main() -> None:
         rivals = {"hooks and NumPy": partial(peers.hooks_and_numpy, model, x, out)}
         floor = {
             "only the forward pass": torch.no_grad()(partial(model, x)),
-            "only writing the files": file_writer(out, out),
+            "only writing the files on both cores": file_writer(out, out),
         }
         title = "ResNet-50, weights and modules, float and int8"
         print(Race(title, ours, rivals, 3, 5, clear, 15, floor).run())
