@@ -26,7 +26,7 @@ class WriteQueue {
   // Drops what is not finished.
   ~WriteQueue();
 
-  // The contents must stay as they are until `give_back`, or for as long as it `borrows` them.
+  // The contents must stay as they are while the queue `borrows` them, at most until `give_back`.
   Status write(std::string path, ConstBuffer contents);
   // These must stay only until `repay`.
   Status lend(std::string path, ConstBuffer contents);

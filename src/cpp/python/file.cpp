@@ -68,6 +68,7 @@ class ArrayQueue {
 
   void repay() {
     call([](auto& queue) { return queue.repay(); });
+    drop_written();
   }
 
   void give_back() {
