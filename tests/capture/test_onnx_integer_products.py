@@ -166,3 +166,30 @@ def test_a_function_that_alone_imports_its_domain(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     golden = tdq.dump(tmp_path / "m.onnx", tmp_path / "golden", np.float32(x))
     np.testing.assert_array_equal(golden.activations["y"].array, product(x, 0, w, 0))
+
+
+def test_functions_keep_their_defaults_and_their_freedom_of_type(tmp_path):
+    text = """
+        <ir_version: 10, opset_import: ["": 21, "own": 1]>
+        g (uint8[20, 64] x, int8[64, 32] w) => (float[20, 32] half, double[20, 32] triple) {
+            half = own.Outer<to = 1>(x, w)
+            triple = own.Outer<to = 11, slope = 3.0>(x, w)
+        }
+        <domain: "own", opset_import: ["own": 1]>
+        Outer <to, slope> (a, b) => (c) {
+            c = own.Inner<to: int = @to, slope: float = @slope>(a, b)
+        }
+        <domain: "own", opset_import: ["": 21]>
+        Inner <to, slope: float = 0.5> (a, b) => (c) <float[20, 32] reals> {
+            sums = MatMulInteger(a, b)
+            reals = Cast<to: int = @to>(sums)
+            k = Constant<value_float: float = @slope>()
+            factor = CastLike(k, reals)
+            c = Mul(reals, factor)
+        }
+    """
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    x, w = extremes((20, 64), np.uint8), extremes((64, 32), np.int8)
+    found = tdq.dump(tmp_path / "m.onnx", tmp_path / "golden", (x, w)).activations
+    np.testing.assert_array_equal(found["half"].array, product(x, 0, w, 0) / 2)
+    np.testing.assert_array_equal(found["triple"].array, product(x, 0, w, 0) * 3)

@@ -126,3 +126,17 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(out):
     """
     python(script, out)
     assert tdq.load(out).activations[":output"].array.sum() == 1 << 20
+
+
+def test_a_small_model_leaves_the_process_free_to_fork(out):
+    script = """
+        import os, signal, sys, torch, tdq
+        torch.set_num_threads(os.cpu_count())
+        tdq.dump(torch.nn.Sequential(torch.nn.Identity()), sys.argv[1], torch.ones(4))
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(int(torch.ones(1 << 20).sum() != 1 << 20))
+        sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    python(script, out)
+    assert tdq.load(out).activations[":output"].array.sum() == 4

@@ -70,6 +70,7 @@ void check_a_failure_is_kept() {
   const std::string contents = noise(3000000, 3);
   save("taken", "first");
   WriteQueue queue(SIZE_MAX);
+  CHECK_OK(queue.lend("large", buffer_of(contents)));
   queue.run_beside([&] {
     for (const char* name : {"a", "taken", "b", "c", "d"})
       static_cast<void>(queue.write(name, buffer_of(contents)));

@@ -39,7 +39,7 @@ def outcome(parse, data):
         return None
 
 
-def test_only_large_plain_weights_stay_in_the_file():
+def test_only_large_plain_weights_stay_in_place():
     short = weight("short", np.float32)
     short.raw_data = short.raw_data[:-4]
     listed = helper.make_tensor("listed", onnx.TensorProto.FLOAT, [COUNT], np.ones(COUNT))
@@ -84,3 +84,13 @@ def test_weights_at_any_offset_are_dumped_and_run(tmp_path, name):
         np.testing.assert_array_equal(entry.array, expected, strict=True)
         scale = expected.max() / np.float32(127)
         np.testing.assert_array_equal(entry.quantized.data, np.rint(expected / scale))
+
+
+def test_a_model_may_be_exported_again_while_it_is_recorded(tmp_path):
+    path, tensor = tmp_path / "m.onnx", weight("w", np.float32)
+    onnx.save(model_with(tensor), path)
+    with tdq.record(path, tmp_path / "golden") as run:
+        onnx.save(model_with(weight("w", np.int8, 4)), path)
+        run()
+    found = tdq.load(tmp_path / "golden").activations["y0"].array
+    np.testing.assert_array_equal(found, numpy_helper.to_array(tensor), strict=True)

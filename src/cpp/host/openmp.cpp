@@ -2,6 +2,7 @@
 
 #if defined(__linux__)
 #include <dlfcn.h>
+#include <unistd.h>
 #endif
 
 #include <fstream>
@@ -39,12 +40,19 @@ bool find(const char* name, Function& function) {
 OpenMpTeam::OpenMpTeam() {
 #if defined(__linux__)
   if (find("GOMP_parallel", parallel_) && find("omp_get_max_threads", max_threads_) &&
-      find("omp_get_thread_num", thread_number_) && !may_be_forked())
+      find("omp_get_thread_num", thread_number_) && !may_be_forked()) {
     cores_ = count_cores();
+    process_ = getpid();
+  }
 #endif
 }
 
-bool OpenMpTeam::is_worth_joining() const { return cores_ > 1 && max_threads_() >= cores_; }
+bool OpenMpTeam::is_worth_joining() const {
+#if defined(__linux__)
+  if (getpid() != process_) return false;
+#endif
+  return cores_ > 1 && max_threads_() >= cores_;
+}
 
 void OpenMpTeam::run(const std::function<void()>& lead, const std::function<void()>& help) const {
   auto work = [&] {

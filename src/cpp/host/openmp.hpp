@@ -23,6 +23,7 @@ class OpenMpTeam {
   int (*max_threads_)() = nullptr;
   int (*thread_number_)() = nullptr;
   int cores_ = 0;
+  [[maybe_unused]] int process_ = 0;
 };
 
 }  // namespace tdq::detail

@@ -69,6 +69,7 @@ Status WriteQueue::write(std::string path, ConstBuffer contents) {
 }
 
 Status WriteQueue::lend(std::string path, ConstBuffer contents) {
+  if (contents.bytes >= kSmallBytes) has_seen_large_loan_ = true;
   // A copy takes a fraction of the time of a write, which has to get new pages.
   if (contents.bytes < kSmallBytes || backlog() + contents.bytes <= kLargeBacklog)
     return add(copying(std::move(path), contents));
@@ -80,7 +81,8 @@ Status WriteQueue::link(std::string existing, std::string path) {
 }
 
 void WriteQueue::run_beside(const std::function<void()>& task) {
-  if (is_in_team_ || !team_.is_worth_joining()) return task();
+  // A model of small tensors may never start the team, after which a forked child would hang.
+  if (is_in_team_ || !has_seen_large_loan_ || !team_.is_worth_joining()) return task();
   bool is_over = false;
   const auto lead = [&] {
     task();

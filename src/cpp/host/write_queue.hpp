@@ -56,6 +56,7 @@ class WriteQueue {
 
   const std::size_t capacity_;
   const OpenMpTeam team_;
+  bool has_seen_large_loan_ = false;
   bool is_in_team_ = false;
   mutable std::mutex mutex_;
   std::condition_variable woken_;

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, helper
@@ -34,7 +35,7 @@ class Graph:
         self.path = path
         places = {weight.name: index for index, weight in enumerate(model.graph.initializer)}
         # The values of weights that the model holds empty.
-        self.mapped = {name: views[i] for name, i in places.items() if views and i in views}
+        self.apart = {name: views[i] for name, i in places.items() if views and i in views}
         self.weights = {weight.name: weight for weight in model.graph.initializer}
         self.sparse = {weight.values.name: weight for weight in model.graph.sparse_initializer}
         self.inputs = {
@@ -49,13 +50,17 @@ class Graph:
 
     @classmethod
     def load(cls, path: Path, *, to_run: bool = False) -> Graph:
-        """External data stays in its files. So do all large weights, if it is only `to_run`."""
+        """External data stays in its files. If it is only `to_run`, large weights are `apart`."""
         _LIMIT.check(path)
         check_real_file(path)
-        contents = _core.map_file(path, to_run).data
+        # Views of a mapping would change if the user exported the model again meanwhile.
+        contents = np.fromfile(path, np.uint8) if to_run else _core.map_file(path, False)
+        contents.flags.writeable = False
         try:
             model, views = (
-                parse_in_place(contents) if to_run else (ModelProto.FromString(contents), {})
+                parse_in_place(contents.data)
+                if to_run
+                else (ModelProto.FromString(contents.data), {})
             )
         except DecodeError:
             model, views = ModelProto(), {}

@@ -1,4 +1,4 @@
-"""Parses an ONNX file, and leaves its large weights where they lie.
+"""Parses the bytes of an ONNX file, and leaves its large weights where they lie.
 
 Protobuf would copy each of them as it parses, and again whenever it is read. But a message may be
 parsed in parts, so this only finds where those weights start and end, and hands protobuf the rest.

@@ -8,17 +8,9 @@ defined, and leads to the kernel for two uint8, which is exact.
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from onnx import (
-    FunctionProto,
-    GraphProto,
-    ModelProto,
-    NodeProto,
-    TensorProto,
-    helper,
-    inliner,
-    shape_inference,
-)
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, shape_inference
 
+from tdq.graphs.functions import all_nodes, inline_down_to
 from tdq.graphs.graph import subgraphs
 
 
@@ -45,28 +37,10 @@ _OPERANDS = {
 
 def without_mixed_signs(model: ModelProto) -> ModelProto:
     """A model in which no uint8 is multiplied by an int8. The one that is given may change."""
-    if any(map(_has_products, model.functions)):  # only a call says what their types are
-        model = _inlined(model)
-    if _has_products(model.graph):
+    model = inline_down_to(model, _OPERANDS)  # only a call says what a function's types are
+    if any(node.op_type in _OPERANDS for node in all_nodes(model.graph)):
         _unmix(model.graph, shape_inference.infer_shapes(model).graph, {})
     return model
-
-
-def _inlined(model: ModelProto) -> ModelProto:
-    """The inliner skips a function of another opset, though ONNX has its ops mean the same."""
-    versions = {opset.domain: opset.version for opset in model.opset_import}
-    for function in model.functions:
-        for opset in function.opset_import:
-            if opset.domain not in versions:
-                model.opset_import.append(opset)
-            opset.version = versions.setdefault(opset.domain, opset.version)
-    return inliner.inline_local_functions(model)
-
-
-def _has_products(graph: GraphProto | FunctionProto) -> bool:
-    return any(
-        node.op_type in _OPERANDS or any(map(_has_products, subgraphs(node))) for node in graph.node
-    )
 
 
 def _unmix(graph: GraphProto, inferred: GraphProto, outer_types: Mapping[str, int]) -> None:

@@ -33,8 +33,8 @@ class Weights:
                 self.users.setdefault(name, node)
 
     def read(self, name: str) -> Array:
-        if name in self._graph.mapped:
-            return self._graph.mapped[name]
+        if name in self._graph.apart:
+            return self._graph.apart[name]
         if name in self._graph.weights:
             return self.values_of(self._graph.weights[name])
         sparse = self._graph.sparse[name]

@@ -81,7 +81,7 @@ class Sink(Protocol):
     def omit(self, name: str, reason: str) -> None: ...
 
     def between_ops[T](self, task: Callable[[], T]) -> T:
-        """Call a task that runs none of the model, so the sink may use the framework's threads."""
+        """Call a task that needs none of the framework's threads, so the sink may use them."""
 
     def flush(self) -> None: ...
 

@@ -115,11 +115,15 @@ class CallLog:
         self.sink.add(tensor, number)
         self._note_origin(value, tensor.name)
 
+    def between_ops[T](self, note: Callable[..., T], *arguments: Any) -> T:
+        """Call `enter`, `leave` and `add_op` through this."""
+        result: T = self.saving(self.sink.between_ops, partial(note, *arguments))
+        return result
+
     def saving[T](self, save: Callable[..., T], *arguments: Any) -> T:
-        """Call `enter`, `leave` or `add_op` through this."""
         self.thread.is_saving = True
         try:
-            return self.sink.between_ops(partial(save, *arguments))
+            return save(*arguments)
         finally:
             self.thread.is_saving = False
 

@@ -45,7 +45,7 @@ class OpWatcher(TorchDispatchMode):
             defined = result[: _DEFINED_RESULTS[op]] if op in _DEFINED_RESULTS else result
             if "batch_norm" in op and isinstance(result, tuple) and result[1].numel() == 0:
                 defined = result[0]  # the batch's statistics are empty outside training
-            name = log.saving(log.add_op, op, sources, defined)
+            name = log.between_ops(log.add_op, op, sources, defined)
             if _FUSED.search(op) or isinstance(func, HigherOrderOperator):
                 fix = "; open_attention=True shows it" if "attention" in op or "trans" in op else ""
                 log.sink.omit(name, f"it is one fused op, whose inside was not captured{fix}")

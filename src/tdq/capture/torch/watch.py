@@ -85,13 +85,13 @@ def _call(
     **kwargs: Any,
 ) -> Any:
     thread = log.thread
-    call = log.saving(log.enter, name, op, args, kwargs)
+    call = log.between_ops(log.enter, name, op, args, kwargs)
     thread.stack.append(call)
     try:
         is_first_to_see = (depth.level == "ops" or is_graph) and not thread.sees_ops
         with _seeing_ops(log) if is_first_to_see else _NOTHING:
             result = module._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
-            number = log.saving(log.leave, call, result)
+            number = log.between_ops(log.leave, call, result)
         if depth.lstm_steps and isinstance(module, nn.LSTM):
             arguments = [*args, *(kwargs[key] for key in ("input", "hx") if key in kwargs)]
             log.saving(
