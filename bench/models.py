@@ -11,9 +11,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import peers
 import torch
 import transformers
+import xxhash
 from timing import Job, Race
 
 import tdq
@@ -35,11 +37,21 @@ def check_weights(ours: Path, recipe: Path) -> int:
     return len(names)
 
 
-def file_writer(dump: Path, out: Path) -> Job:
-    """Writes a dump's files again from ready bytes, with links for the repeats.
+def on_both_cores[T](work: Callable[[T], object], items: list[T]) -> None:
+    """The threads start from the two ends, so that they seldom wait for one folder."""
 
-    Two threads start from the two ends, so that they seldom wait for one folder.
-    """
+    def work_through(take: Callable[[], T]) -> None:
+        with suppress(IndexError):
+            while True:
+                work(take())
+
+    waiting = deque(items)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work_through, (waiting.pop, waiting.popleft)))
+
+
+def file_writer(dump: Path, out: Path) -> Job:
+    """Writes a dump's files again from ready bytes, with links for the repeats."""
     twins = defaultdict(list)
     for path in sorted(dump.glob("*/*")):
         twins[path.stat().st_ino].append(path.relative_to(dump))
@@ -48,26 +60,45 @@ def file_writer(dump: Path, out: Path) -> Job:
         for names in twins.values()
     ]
 
-    def write_all(take: Callable[[], tuple[bytes, list[str]]]) -> None:
-        with suppress(IndexError):
-            while True:
-                contents, (first, *others) = take()
-                file = os.open(first, os.O_WRONLY | os.O_CREAT)
-                if len(contents) >= RESERVED_BYTES:
-                    os.posix_fallocate(file, 0, len(contents))
-                assert os.write(file, contents) == len(contents)
-                os.close(file)
-                for path in others:
-                    os.link(first, path)
+    def write_one(twins: tuple[bytes, list[str]]) -> None:
+        contents, (first, *others) = twins
+        file = os.open(first, os.O_WRONLY | os.O_CREAT)
+        if len(contents) >= RESERVED_BYTES:
+            os.posix_fallocate(file, 0, len(contents))
+        assert os.write(file, contents) == len(contents)
+        os.close(file)
+        for path in others:
+            os.link(first, path)
 
     def write() -> None:
         for folder in ("weights", "activations"):
             (out / folder).mkdir(parents=True)
-        waiting = deque(files)
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(write_all, (waiting.pop, waiting.popleft)))
+        on_both_cores(write_one, files)
 
     return write
+
+
+def arithmetic(dump: tdq.Dump) -> Job:
+    """Hashes a dump's tensors and quantizes each distinct one, while it is in the cache."""
+    twins = defaultdict(list)
+    for entry in (*dump.weights.values(), *dump.activations.values()):
+        if entry.quantized_path:
+            twins[entry.path.stat().st_ino].append(entry)
+    arrays = [(np.array(entries[0].array), len(entries)) for entries in twins.values()]
+
+    def work(repeated: tuple[np.ndarray, int]) -> None:
+        array, count = repeated
+        for _ in range(count):
+            xxhash.xxh3_128_digest(array)
+        xxhash.xxh3_128_digest(tdq.quantize(array).data)
+
+    def run() -> None:
+        threads = tdq.num_threads()
+        tdq.set_num_threads(1)
+        on_both_cores(work, arrays)
+        tdq.set_num_threads(threads)
+
+    return run
 
 
 def main() -> None:
@@ -84,7 +115,8 @@ def main() -> None:
         rivals = {"hooks and NumPy": partial(peers.hooks_and_numpy, model, x, out)}
         floor = {
             "only the forward pass": torch.no_grad()(partial(model, x)),
-            "only writing the files on both cores": file_writer(out, out),
+            "only writing the files": file_writer(out, out),
+            "only hashing and quantizing": arithmetic(tdq.load(out)),
         }
         title = "ResNet-50, weights and modules, float and int8"
         print(Race(title, ours, rivals, 3, 5, clear, 15, floor).run())
