@@ -80,6 +80,15 @@ void check_a_failure_is_kept() {
   CHECK(!std::filesystem::exists("later"));
 }
 
+void check_a_failed_loan_is_reported() {
+  const std::string contents = noise(9000000, 4);
+  WriteQueue queue(SIZE_MAX);
+  CHECK_OK(queue.lend("once", buffer_of(contents)));
+  CHECK_OK(queue.repay());
+  queue.run_beside([&] { static_cast<void>(queue.lend("once", buffer_of(contents))); });
+  CHECK(queue.repay().error_number() == EEXIST);
+}
+
 }  // namespace
 
 // What the queue looks up of an OpenMP runtime.
@@ -108,5 +117,6 @@ int main() {
     const TemporaryFolder folder;
     check_a_link_waits_for_its_file();
     check_a_failure_is_kept();
+    check_a_failed_loan_is_reported();
   }
 }

@@ -11,7 +11,7 @@ from onnxruntime.quantization.calibrate import TensorsData
 from tdq.fixed.ops import CLAMPS, MOVES, OPS, PRODUCTS
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE
 from tdq.fixed.steps import operands_of
-from tdq.graphs.graph import Graph, subgraphs
+from tdq.graphs.graph import Graph, all_nodes
 from tdq.store.calibration import TensorRange
 
 _KEEPING_SCALE = (*MOVES, "MaxPool", "AveragePool")
@@ -124,8 +124,5 @@ def join_layers(graph: Graph, layers: Sequence[Sequence[NodeProto]]) -> None:
             instead[node.output[0]] = real
         elif real in results:  # ONNX Runtime passes over float readers of a converted tensor
             instead[real] = node.output[0]
-    waiting = [node for node in graph.nodes if node.op_type != QUANTIZE]
-    while waiting:
-        node = waiting.pop()
+    for node in all_nodes(node for node in graph.nodes if node.op_type != QUANTIZE):
         node.input[:] = [instead.get(name, name) for name in node.input]
-        waiting += [inside for branch in subgraphs(node) for inside in branch.node]

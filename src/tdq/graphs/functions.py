@@ -1,18 +1,10 @@
 """Inlines those of an ONNX model's own functions that lead to certain ops."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, inliner
+from onnx import FunctionProto, ModelProto, inliner
 
-from tdq.graphs.graph import subgraphs
-
-
-def all_nodes(graph: GraphProto | FunctionProto) -> Iterator[NodeProto]:
-    """With those of its subgraphs."""
-    for node in graph.node:
-        yield node
-        for inner in subgraphs(node):
-            yield from all_nodes(inner)
+from tdq.graphs.graph import all_nodes
 
 
 def inline_down_to(model: ModelProto, ops: Collection[str]) -> ModelProto:
@@ -32,7 +24,9 @@ def inline_down_to(model: ModelProto, ops: Collection[str]) -> ModelProto:
 
 
 def _outermost_leading_to(model: ModelProto, ops: Collection[str]) -> list[FunctionProto]:
-    calls = [(f, {(node.domain, node.op_type) for node in all_nodes(f)}) for f in model.functions]
+    calls = [
+        (f, {(node.domain, node.op_type) for node in all_nodes(f.node)}) for f in model.functions
+    ]
     called = {call for _, own in calls for call in own}
     leading = {call for call in called if call[1] in ops}
     while more := {(f.domain, f.name) for f, own in calls if own & leading} - leading:
@@ -44,7 +38,7 @@ def _prepare(function: FunctionProto, model: ModelProto) -> None:
     """Do what ONNX's inliner leaves out."""
     # It drops the defaults of attributes.
     identity = (function.domain, function.name, function.overload)
-    for node in all_nodes(model.graph):
+    for node in all_nodes(model.graph.node):
         if (node.domain, node.op_type, node.overload) == identity:
             given = {attribute.name for attribute in node.attribute}
             node.attribute.extend(a for a in function.attribute_proto if a.name not in given)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, shape_inference
 
-from tdq.graphs.functions import all_nodes, inline_down_to
-from tdq.graphs.graph import subgraphs
+from tdq.graphs.functions import inline_down_to
+from tdq.graphs.graph import all_nodes, subgraphs
 
 
 class _Operand(NamedTuple):
@@ -38,7 +38,7 @@ _OPERANDS = {
 def without_mixed_signs(model: ModelProto) -> ModelProto:
     """A model in which no uint8 is multiplied by an int8. The one that is given may change."""
     model = inline_down_to(model, _OPERANDS)  # only a call says what a function's types are
-    if any(node.op_type in _OPERANDS for node in all_nodes(model.graph)):
+    if any(node.op_type in _OPERANDS for node in all_nodes(model.graph.node)):
         _unmix(model.graph, shape_inference.infer_shapes(model).graph, {})
     return model
 

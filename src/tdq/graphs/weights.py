@@ -1,7 +1,7 @@
 """The values of an ONNX model's weights, and the axes that their ops give them."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +27,11 @@ class Weights:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._map = cache(self._map_file)
-        self.users: dict[str, NodeProto] = {}
-        for node in graph.nodes:
-            for name in node.input:
-                self.users.setdefault(name, node)
+
+    @cached_property
+    def users(self) -> dict[str, NodeProto]:
+        """The first node to read each tensor."""
+        return {name: node for node in reversed(self._graph.nodes) for name in node.input}
 
     def read(self, name: str) -> Array:
         if name in self._graph.apart:
