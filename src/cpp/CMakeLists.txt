@@ -76,7 +76,7 @@ if(TDQ_IS_X86_64)
   target_compile_definitions(tdq PRIVATE TDQ_X86_TARGETS)
   # The -mno flags keep each build what it is under a parent's -march.
   tdq_add_kernels(baseline -mno-avx)
-  tdq_add_kernels(avx2 -mavx2 -mf16c -mno-avx512f)
+  tdq_add_kernels(avx2 -mavx2 -mfma -mf16c -mno-avx512f)
   tdq_add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mbmi2 -mf16c
                   -mprefer-vector-width=512)
 elseif(TDQ_IS_ARM32 AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")

@@ -65,7 +65,7 @@ int isa_count() {
 #if defined(TDQ_X86_TARGETS)
   __builtin_cpu_init();
   // Every processor with AVX2 also has F16C, which older compilers cannot ask about.
-  if (!__builtin_cpu_supports("avx2")) return 1;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 1;
   const bool has_avx512 =
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi");

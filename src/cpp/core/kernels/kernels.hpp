@@ -133,8 +133,7 @@ struct Kernels {
   // Turns bounds into scales and zero points.
   void (*derive)(Bounds bounds, Index count, const Arithmetic& arithmetic);
 
-  // Returns the bits of the largest magnitude. From the limit up, the result needs `sanitize`
-  // first.
+  // Returns the bits of a magnitude. From the limit up, the values need `sanitize` first.
   std::int32_t (*quantize)(Rows floats, Area area, const TileScales& scales,
                            const Arithmetic& arithmetic, OutRows out);
   // Turns NaN to 0 and the limit to infinity, and returns whether there was a NaN.

@@ -2,7 +2,7 @@
 // instruction set gives the same bits.
 #pragma once
 
-#include "core/kernels/bracket.hpp"
+#include "core/kernels/multiply.hpp"
 
 namespace tdq::detail {
 namespace {
@@ -129,10 +129,10 @@ std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
       kQuantizers<Rule::half_even>, kQuantizers<Rule::half_away>, kQuantizers<Rule::half_up>,
       kQuantizers<Rule::floor>, kQuantizers<Rule::trunc>};
 #if defined(__SSE2__)
-  if (can_bracket(area, scales, arithmetic)) {
-    const auto quickly = arithmetic.is_plain ? quantize_bracketed<true> : quantize_bracketed<false>;
-    const std::int32_t peak = quickly(floats, area, scales, arithmetic, out);
-    if (peak >= 0) return peak;
+  if (can_multiply(area, scales, arithmetic)) {
+    const bool is_narrow = arithmetic.lowest > INT8_MIN || arithmetic.highest < INT8_MAX;
+    const auto quickly = is_narrow ? quantize_multiplying<true> : quantize_multiplying<false>;
+    return quickly(floats, area, scales, arithmetic, out);
   }
 #endif
   const Rounding rounding = arithmetic.rounding;
