@@ -27,7 +27,7 @@ void check_a_link_waits_for_its_file() {
   WriteJobs jobs;
   jobs.add({WriteJobs::kLarge, "first", buffer_of(contents)});
   jobs.add({WriteJobs::kSmall, "second", {}, {}, "first"});
-  for (const bool goes_on : {true, true, false}) {
+  for (const bool goes_on : {true, true, true, false}) {
     WriteJobs::Job* const job = jobs.start();
     CHECK(job->path == "first" && jobs.start() == nullptr && jobs.borrows(contents.data()));
     CHECK_OK(job->advance(400));

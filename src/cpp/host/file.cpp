@@ -35,18 +35,16 @@ Status Status::system_error(int error_number, const char* path) {
 
 Status detail::FileWriter::advance(const char* path, ConstBuffer contents, bool read_only,
                                    std::size_t most) {
-  const std::size_t start = std::exchange(written_, 0);
-  if (start == 0) {
+  if (!is_midway()) {
     if (const int error = file_.create(path, read_only)) return Status::system_error(error, path);
     file_.expect(contents.bytes);
+    if (contents.bytes > most / 2) return {};  // creating costs about as much as a step
   }
-  const std::size_t bytes = std::min(most, contents.bytes - start);
-  const bool is_last = start + bytes == contents.bytes;
-  int error = file_.write({static_cast<const char*>(contents.data) + start, bytes});
-  if (error == 0 && is_last) error = file_.close();
-  if (error != 0) return abandon(file_, error, path);
-  if (!is_last) written_ = start + bytes;
-  return {};
+  const std::size_t bytes = std::min(most, contents.bytes - written_);
+  int error = file_.write({static_cast<const char*>(contents.data) + written_, bytes});
+  written_ += bytes;
+  if (error == 0 && written_ == contents.bytes) error = file_.close();
+  return error == 0 ? Status() : abandon(file_, error, path);
 }
 
 Status write_file(const char* path, ConstBuffer contents, bool read_only) {

@@ -8,9 +8,10 @@ namespace tdq::detail {
 // Writes one new file, in as many steps as the caller likes. A failure removes the file.
 class FileWriter {
  public:
-  // Writes up to `most` more bytes. The other arguments are the same each time.
+  // Creates the file, or writes up to `most` more bytes, or both if it is small. The other
+  // arguments are the same each time.
   Status advance(const char* path, ConstBuffer contents, bool read_only, std::size_t most);
-  bool is_midway() const { return written_ > 0; }
+  bool is_midway() const { return file_.is_open(); }
 
  private:
   Descriptor file_;

@@ -20,6 +20,7 @@ class Descriptor {
   int create(const char* path, bool read_only);
   // Network file systems report a failed write only here.
   int close();
+  bool is_open() const { return value_ >= 0; }
 
   int write(ConstBuffer contents) const;
   // A hint, which changes nothing but the speed of writing that many bytes there.

@@ -31,6 +31,7 @@ bool WriteJobs::any_ahead(const Condition& condition) const {
 }
 
 void WriteJobs::add(Job job) {
+  done_.clear();
   bytes_[job.kind] += cost_of(job);
   waiting_[job.kind].push_back(std::move(job));
 }
@@ -53,7 +54,7 @@ void WriteJobs::stop(const Job* job, bool goes_on) {
     waiting_[job->kind].splice(waiting_[job->kind].begin(), running_, place);
   } else {
     bytes_[job->kind] -= cost_of(*job);
-    running_.erase(place);
+    done_.splice(done_.end(), running_, place);
   }
 }
 

@@ -41,6 +41,7 @@ class WriteJobs {
 
   std::list<Job> waiting_[kKinds];
   std::list<Job> running_;
+  std::list<Job> done_;  // freed by the thread that adds jobs, since malloc is slow across threads
   std::size_t bytes_[kKinds] = {};
 };
 

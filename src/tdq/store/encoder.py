@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from tdq import _core
 from tdq.arrays.convert import Array, bytes_of, is_narrow
@@ -21,7 +22,7 @@ from tdq.store.tensor import Integers
 from tdq.store.text import format_text
 
 
-class Encoded(NamedTuple):
+class Encoded(Struct, frozen=True, gc=False):
     hash: str
     statistics: Statistics
     files: dict[Kind, File]

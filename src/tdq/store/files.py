@@ -11,7 +11,7 @@ import xxhash
 from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout
-from tdq.store.manifest import File
+from tdq.store.manifest import SUFFIXES, File, Kind
 from tdq.store.scan import hash_of
 
 # Below this, a kernel's output is faster written from memory than through a mapping.
@@ -64,7 +64,13 @@ class Files:
             size = file.tell()
         return self._adopt(File(path, size, hasher.hexdigest(), layout))
 
-    def link(self, file: File, path: str) -> File:
+    def under(self, stem: str, files: dict[Kind, File]) -> dict[Kind, File]:
+        """A tensor's files by the names of `stem`, as links where they have others."""
+        return {kind: self._named(file, stem + SUFFIXES[kind]) for kind, file in files.items()}
+
+    def _named(self, file: File, path: str) -> File:
+        if path == file.path:
+            return file
         self._queue.link(self._root + file.path, self._root + path)
         return File(path, file.size, file.hash, file.layout)
 

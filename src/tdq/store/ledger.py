@@ -3,6 +3,7 @@
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 import msgspec
 
@@ -11,39 +12,40 @@ from tdq.store import manifest
 from tdq.store.files import naming, read_only
 from tdq.store.manifest import Manifest, Record
 
-# Between two layers of a model the cache is cold, and one record costs as much as four in a row.
-_WORTH_SPOOLING = 256
+_BYTES_IN_MEMORY = 1 << 20
 _encode = msgspec.json.Encoder().encode
 
 
 class Ledger:
-    def __init__(self, folder: Path) -> None:
-        self._counts = {"weights": 0, "activations": 0}
-        self._manifest = folder.with_name(manifest.FILE_NAME)
-        self._spools = {group: (folder / group).open("w+b") for group in self._counts}
-        self._waiting: list[tuple[int, str, Record]] = []
+    """Takes records as they come, and lists them by their `order`, which counts from 0."""
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / manifest.FILE_NAME
+        self._spools = {
+            group: SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(root))  # noqa: SIM115
+            for group in ("weights", "activations")
+        }
+        self._separators = dict.fromkeys(self._spools, b"\n")
+        self._early: dict[int, tuple[str, bytes]] = {}
+        self._next = 0
 
     def add(self, record: Record, group: str) -> None:
-        self._waiting.append((record.order, group, record))
+        self._early[record.order] = (group, _encode(record))
+        while self._next in self._early:
+            self._spool(self._next)
+            self._next += 1
 
-    def settle(self) -> None:
-        """Call this when no record is still to come that is earlier than those added."""
-        if len(self._waiting) >= _WORTH_SPOOLING:
-            self._spool()
+    def _spool(self, order: int) -> None:
+        group, line = self._early.pop(order)
+        self._spools[group].write(self._separators[group] + line)
+        self._separators[group] = b",\n"
 
-    def _spool(self) -> None:
-        with naming(self._manifest):
-            for _, group, record in sorted(self._waiting):
-                separator = b",\n" if self._counts[group] else b"\n"
-                self._spools[group].write(separator + _encode(record))
-                self._counts[group] += 1
-        self._waiting.clear()
-
-    def write(self, frame: Manifest, path: Path) -> None:
+    def write(self, frame: Manifest) -> None:
         """`frame` has all but the tensors. Quotes are escaped in strings, so none is cut."""
-        self._spool()
         rest = manifest.encode(frame)
-        with naming(path), open(path, "xb", opener=read_only) as file:
+        with naming(self._path), open(self._path, "xb", opener=read_only) as file:
+            for order in sorted(self._early):  # a call that raised leaves a gap
+                self._spool(order)
             for group, spool in self._spools.items():
                 before, opening, rest = rest.partition(f'"{group}":['.encode())
                 file.write(before + opening)

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 import tdq
 from tdq import _core
@@ -17,23 +18,18 @@ from tdq.arrays.convert import Array, is_float, is_narrow, is_numeric
 from tdq.arrays.layout import contiguous
 from tdq.store import manifest, scan
 from tdq.store.encoder import Encoded, Encoder
-from tdq.store.files import Files
+from tdq.store.files import Files, naming
 from tdq.store.ledger import Ledger
 from tdq.store.locks import uninterrupted
-from tdq.store.manifest import SUFFIXES, Batch, Manifest, Omission, Record, Sample
+from tdq.store.manifest import Batch, Manifest, Omission, Record, Sample
 from tdq.store.options import Policy
 from tdq.store.ownership import check_replaceable
 from tdq.store.staging import new_folder
 from tdq.store.tensor import Integers, Tensor, array_of
 
 _HELD = "held"  # the folder for files whose names are not known yet
-
-
-class _Stored(NamedTuple):
-    encoded: Encoded
-    dtype: str
-    shape: tuple[int, ...]
-    order: int
+# Between two layers of a model the cache is cold, and one record costs as much as four in a row.
+_RECORDS_AT_ONCE = 32
 
 
 class Writer:
@@ -56,10 +52,10 @@ class Writer:
         self._queue = _core.WriteQueue(policy.queue_bytes)
         self._files = Files(root, self._queue)
         self._encoded: dict[tuple[object, ...], Encoded] = {}
-        self._ledger = Ledger(root / _HELD)
+        self._ledger = Ledger(root)
+        self._unentered: list[tuple[Record, str, str]] = []
 
         self._port_owners: dict[str, str] = {}
-        self._open_holds = 0
         self._count = 0
         self._lock = threading.RLock()
         self._failure: BaseException | None = None
@@ -72,14 +68,8 @@ class Writer:
     def hold(self, tensor: Tensor) -> Callable[[int], None]:
         if not self._policy.wants(tensor):
             return lambda number: None
-        stored = self._store(tensor, None)
-        self._open_holds += 1
-
-        def release(number: int) -> None:
-            self._open_holds -= 1
-            self._record(tensor, stored, self._stem_of(tensor, number))
-
-        return release
+        record = self._store(tensor, None)
+        return lambda number: self._record(tensor, record, self._stem_of(tensor, number))
 
     def omit(self, name: str, reason: str) -> None:
         self.omissions.setdefault(name, reason)
@@ -112,8 +102,9 @@ class Writer:
             self.batch,
             self.sample,
         )
-        self._ledger.write(frame, self.root / manifest.FILE_NAME)
         with self._lock:
+            self._enter_records()
+            self._ledger.write(frame)
             self._queue.wait()
         with uninterrupted():
             shutil.rmtree(self.root / _HELD)
@@ -125,7 +116,8 @@ class Writer:
             return stem
         return f"{stem}~{number}"
 
-    def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
+    def _store(self, tensor: Tensor, stem: str | None) -> Record:
+        """The record names the files that first had these contents."""
         with self._lock:
             try:
                 return self._encode(tensor, tensor.read(), stem or f"{_HELD}/{self._count}")
@@ -134,7 +126,7 @@ class Writer:
                 self._failure = error
                 raise
 
-    def _encode(self, tensor: Tensor, values: Array | Integers, stem: str) -> _Stored:
+    def _encode(self, tensor: Tensor, values: Array | Integers, stem: str) -> Record:
         born = values if isinstance(values, Integers) else None
         array = array_of(values)
         if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
@@ -160,39 +152,43 @@ class Writer:
             if digest is not None and born is None:
                 self._encoded[key] = encoded
         self._count += 1
-        return _Stored(encoded, dtype_name, array.shape, self._count - 1)
+        return Record(
+            tensor.name,
+            tensor.role,
+            self._count - 1,
+            dtype_name,
+            array.shape,
+            encoded.hash,
+            encoded.statistics,
+            encoded.files,
+            tensor.op,
+            tensor.sources,
+            encoded.quantization,
+            tensor.is_final,
+            tensor.module,
+            tensor.layer,
+        )
 
-    def _record(self, tensor: Tensor, stored: _Stored, stem: str) -> None:
-        encoded, dtype, shape, order = stored
+    def _record(self, tensor: Tensor, record: Record, stem: str) -> None:
         group = "weights" if tensor.is_weight else "activations"
         with self._lock:
-            files = {
-                kind: file
-                if file.path == (path := stem + SUFFIXES[kind])
-                else self._files.link(file, path)
-                for kind, file in encoded.files.items()
-            }
-            record = Record(
-                tensor.name,
-                tensor.role,
-                order,
-                dtype,
-                shape,
-                encoded.hash,
-                encoded.statistics,
-                files,
-                tensor.op,
-                tensor.sources,
-                encoded.quantization,
-                tensor.is_final,
-                tensor.module,
-                tensor.layer,
-            )
             self.counts[group] += 1
-            self._ledger.add(record, group)
-            if not self._open_holds:
-                self._ledger.settle()
+            self._unentered.append((record, group, stem))
+            if len(self._unentered) >= _RECORDS_AT_ONCE:
+                self._enter_records()
             self.step()
+
+    def _enter_records(self) -> None:
+        """Give each tensor files of its own name, and its line in the manifest."""
+        try:
+            with naming(self.root / manifest.FILE_NAME):
+                for record, group, stem in self._unentered:
+                    files = self._files.under(stem, record.files)
+                    self._ledger.add(replace(record, files=files), group)
+            self._unentered.clear()
+        except BaseException as error:
+            self._failure = error
+            raise
 
 
 @contextmanager

@@ -42,14 +42,15 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
                 torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
             )
             torch.backends.mha.set_fastpath_enabled(False)
+        replaced: list[tuple[nn.Module, object]] = []
+        undo.callback(_restore, replaced)
         for name, module in modules:
             before = vars(module).get(_CALL)
             if isinstance(before, partial) and before.func is _call:
                 raise ValueError("the model is already being recorded: end that block first")
-            undo.callback(_restore, module, before)
-            vars(module)[_CALL] = partial(
-                _call, log, depth, module, name, op_of(module), is_opaque(module)
-            )
+            call = partial(_call, log, depth, module, name, op_of(module), is_opaque(module))
+            replaced.append((module, before))
+            vars(module)[_CALL] = call
         yield model
     if not log.counts:
         raise ValueError(
@@ -67,10 +68,11 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
             )
 
 
-def _restore(module: nn.Module, before: object) -> None:
-    del vars(module)[_CALL]
-    if before is not None:
-        vars(module)[_CALL] = before
+def _restore(replaced: list[tuple[nn.Module, object]]) -> None:
+    for module, before in replaced:
+        vars(module).pop(_CALL, None)
+        if before is not None:
+            vars(module)[_CALL] = before
 
 
 def _call(

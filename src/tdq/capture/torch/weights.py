@@ -37,13 +37,9 @@ def give_weights(model: nn.Module, sink: Sink) -> None:
             owner, attribute = owner.rpartition(".")[0], "weight"  # packed or parametrized
         module = modules[owner]
         role: Role = "buffer" if name in buffer_names else "weight"
-        read = partial(values_of, value)
-        sink.add(
-            Tensor(
-                name, role, read, owner, op_of(module), output_axis=_output_axis(module, attribute)
-            ),
-            number,
-        )
+        op = op_of(module)
+        axis = _output_axis(module, op, attribute)
+        sink.add(Tensor(name, role, partial(values_of, value), owner, op, output_axis=axis), number)
     sink.flush()
 
 
@@ -107,10 +103,9 @@ def _bare(name: str) -> str:
     return re.sub(r"^(module\.)+", "", name.replace("_orig_mod.", ""))
 
 
-def _output_axis(module: nn.Module, attribute: str) -> int:
+def _output_axis(module: nn.Module, op: str, attribute: str) -> int:
     """-1 for what is not known to be multiplied as a weight, such as a table of positions."""
     if "weight" not in attribute:
         return -1
-    op = op_of(module)
     is_transposed = isinstance(module, nn.modules.conv._ConvTransposeNd) or "ConvTranspose" in op
     return 1 if is_transposed or op == "Conv1D" else 0
