@@ -136,7 +136,7 @@ class FloatReader {
   static constexpr Index kStreaming = 4096;
 
   // The hardware's prefetcher stops at each page, and loses track of many short rows, whose next
-  // tile lies just after each. Within the cache, asking ahead of a stream only costs.
+  // tile lies just after each. A stream within the cache is left to the kernel.
   Index lookahead(Index pitch, Area area) const {
     if (is_beyond_cache_ && next_slab_ != 0) return next_slab_;
     const Index row_bytes = area.cols * size_;

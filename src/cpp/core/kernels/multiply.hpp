@@ -101,7 +101,7 @@ std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scal
   const auto highest = splat<Block>(static_cast<std::int8_t>(arithmetic.highest));
   const float* const row_scales = scales.scale;
   const Index scale_step = scales.steps.row;
-  const Index ahead = floats.ahead;
+  const Index ahead = eager_ahead(floats);
   I32 peak = {};
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = floats.data + row * floats.pitch;

@@ -81,7 +81,7 @@ Summary summarize_with_care(Rows floats, Area area, std::int32_t limit) {
 // For rows of at least one vector.
 template <bool kHasBothSigns>
 TDQ_INLINE Extremes extremes_of(Rows floats, Area area) {
-  const Index ahead = floats.ahead;
+  const Index ahead = eager_ahead(floats);
   Extremes even;
   Extremes odd;
   for (Index row = 0; row < area.rows; ++row) {

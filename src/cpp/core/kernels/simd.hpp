@@ -248,6 +248,11 @@ TDQ_INLINE void prefetch(const Byte* row, Index offset) {
       3);
 }
 
+// For the loops that L2 cannot feed fast enough. Within the cache, asking ahead pays only in AVX2.
+TDQ_INLINE Index eager_ahead(const Rows& rows) {
+  return rows.ahead == 0 && kLanes == 8 ? 1024 : rows.ahead;
+}
+
 // Calls body(at, lanes) over `count` elements. The last step overlaps the one before it, so the
 // body must not mind seeing an element twice.
 template <class Body>
