@@ -60,6 +60,18 @@ def test_values_beside_a_tie_are_divided(bits):
     assert_same(tdq.quantize(x, bits, axis=0, scale=scales).data, expected.astype(np.int8))
 
 
+@pytest.mark.parametrize("scale", [0.1, 0.25, 255.9, 256, 600, 1024, 1e-31])
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 65504, -65504])
+def test_one_mask_or_nan_among_many_is_seen_at_any_scale(scale, odd):
+    x = np.zeros(2000, np.float16)
+    x[1234] = odd
+    expected = np.clip(np.nan_to_num(x.astype(np.float32)), -128, 127).astype(np.int8)
+    assert_same(tdq.quantize(x, scale=scale, nonfinite="saturate").data, expected)
+    if np.isnan(odd):
+        with pytest.raises(ValueError, match="1 of 2000 values are NaN"):
+            tdq.quantize(x, scale=scale)
+
+
 @pytest.mark.parametrize("far", [16383, 16385, 32768, 65537, 4.2e6, 2.2e9, 3e38, np.inf])
 def test_one_far_value_among_many_saturates(far):
     for sign, expected in ((1, 127), (-1, -128)):

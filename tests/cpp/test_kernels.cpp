@@ -132,7 +132,7 @@ int main() {
   on_every_isa([](bool at_end) {
     for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16, DType::float64}) {
       for (Index count = 0; count <= 131; ++count) check_length(dtype, count, at_end);
-      for (const Index count : {4095, 4096, 4097, 65537, 300007})
+      for (const Index count : {4095, 4096, 4097, 32769, 65537, 300007})
         check_length(dtype, count, at_end);
     }
   });

@@ -157,8 +157,8 @@ bool find_bounds(const View& tensor, const ScaleMap& map, NonFinite nonfinite, B
     const Index begin = index * slabs.width;
     next(finder.find_alone({slabs.axis, begin, std::min(begin + slabs.width, extent)}, within));
   };
-  (tensor.shape.count() < kParallelElements ? within : executor)
-      .run(ceil_div(extent, slabs.width), run_slab, Direction::forwards);
+  run_job(executor, tensor.shape.count(), ceil_div(extent, slabs.width), run_slab,
+          Direction::forwards);
   return finder.saw_nonfinite();
 }
 

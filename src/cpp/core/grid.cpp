@@ -110,7 +110,8 @@ Grid::Grid(const Box& box, const Walk& plan) {
   total_cols = first.cols.extent;
   if (box.padding == 0 && total_cols > kTileElements &&
       std::equal(plan.direct, plan.direct + kOperands, first.cols.stride)) {
-    first.cols.extent = std::min(total_cols, kLongTileElements);
+    const Index even = ceil_div(total_cols, ceil_div(total_cols, kLongTileElements));
+    first.cols.extent = std::min(total_cols, round_up(even, kTransposedSide));
     first.rows.extent = 1;
   } else {
     size_tile(first);

@@ -11,6 +11,8 @@ namespace tdq::detail {
 namespace {
 
 constexpr Index kTaskElements = Index{1} << 16;
+// Less than this is not worth handing even to a thread that is awake.
+constexpr Index kShortJobElements = Index{1} << 16;
 
 class Walker {
  public:
@@ -111,12 +113,15 @@ class Walker {
     };
     const Index weight =
         tile_elements + grid.first.rows.extent * std::min<Index>(box_.padding, 64) / 4;
-    if (grid.tile_count * weight < kParallelElements) return run_tiles(0, grid.tile_count);
-    const Index per_task = ceil_div(kTaskElements, weight);
+    const Index elements = grid.tile_count * weight;
+    if (elements < kShortJobElements) return run_tiles(0, grid.tile_count);
+    const Index task_elements =
+        elements < kParallelElements ? kShortJobElements / 2 : kTaskElements;
+    const Index per_task = std::max<Index>(task_elements / weight, 1);
     const auto run_task = [&](Index task) {
       run_tiles(task * per_task, std::min(per_task, grid.tile_count - task * per_task));
     };
-    executor_.run(ceil_div(grid.tile_count, per_task), run_task, plan_.direction);
+    run_job(executor_, elements, ceil_div(grid.tile_count, per_task), run_task, plan_.direction);
   }
 
   const Walk& plan_;
@@ -126,6 +131,12 @@ class Walker {
 };
 
 }  // namespace
+
+void run_job(Executor& executor, Index elements, Index count, Callback<Index> task,
+             Direction direction) {
+  if (elements >= kParallelElements) return executor.run(count, task, direction);
+  (elements < kShortJobElements ? serial_executor() : executor).run_short(count, task, direction);
+}
 
 void walk(const Walk& plan, Executor& executor, Callback<Tiles&> task) {
   if (plan.shape.count() > 0) Walker(plan, executor, task).cut(0);

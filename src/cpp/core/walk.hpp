@@ -18,7 +18,7 @@ inline constexpr bool kSmallStack = false;
 
 // A task keeps a few tiles on its stack.
 inline constexpr Index kTileElements = kSmallStack ? 256 : 4096;
-inline constexpr Index kLongTileElements = Index{1} << 16;
+inline constexpr Index kLongTileElements = Index{1} << 15;
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;
 
@@ -74,6 +74,10 @@ class Tiles {
   Index offset_[kOperands] = {};
   Tile tile_;
 };
+
+// Runs the tasks of a job over this many elements, on as many threads as it is worth.
+void run_job(Executor& executor, Index elements, Index count, Callback<Index> task,
+             Direction direction);
 
 void walk(const Walk& plan, Executor& executor, Callback<Tiles&> task);
 

@@ -21,6 +21,10 @@ class PageLimiter final : public Executor {
         .run(count, task, direction);
   }
 
+  void run_short(Index count, Callback<Index> task, Direction direction) override {
+    (is_writing ? serial_executor() : default_executor()).run_short(count, task, direction);
+  }
+
   void advance(Index elements) override {
     if (!is_watching_.load(std::memory_order_relaxed)) return;
     if (since_release_.fetch_add(elements) + elements < kElementsBetweenReleases) return;

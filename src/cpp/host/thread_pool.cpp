@@ -29,6 +29,8 @@ using namespace detail;
 constexpr int kDefaultThreadLimit = 16;  // memory is saturated well before this
 // Long enough to bridge the calls of a loop, since waking costs as much as a 1 MiB tensor.
 constexpr std::chrono::microseconds kSpinTime{100};
+// A program's other threads may lose a spin time to workers that wake, so that is done seldom.
+constexpr std::chrono::nanoseconds kPatience = 10 * kSpinTime;
 
 void relax() {
 #if defined(__x86_64__)
@@ -211,6 +213,19 @@ class PoolExecutor final : public Executor {
     const auto threads = static_cast<int>(std::min<Index>(num_threads(), count));
     if (threads < 2 || !pool().try_run(threads, count, task, direction))
       Executor::run(count, task, direction);
+  }
+
+  // Shares the jobs of a loop that does little else.
+  void run_short(Index count, Callback<Index> task, Direction direction) override {
+    using Clock = std::chrono::steady_clock;
+    thread_local Clock::time_point end;
+    thread_local Clock::duration lead;  // of the time in such jobs over the time between them
+    const Clock::time_point start = Clock::now();
+    const Clock::duration gap = start - end;
+    lead = gap < kSpinTime ? std::clamp(lead - gap, {}, 2 * kPatience) : Clock::duration{};
+    lead > kPatience ? run(count, task, direction) : Executor::run(count, task, direction);
+    end = Clock::now();
+    lead += end - start;
   }
 };
 

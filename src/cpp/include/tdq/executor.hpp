@@ -30,6 +30,10 @@ class Executor {
  public:
   // Calls task(0) to task(count - 1), and returns when all have finished.
   virtual void run(Index count, Callback<Index> task, Direction direction);
+  // The same for a job that may be over before a sleeping thread has woken.
+  virtual void run_short(Index count, Callback<Index> task, Direction direction) {
+    Executor::run(count, task, direction);
+  }
   // Told, from any thread, each time that a task has been through this many elements.
   virtual void advance(Index /*elements*/) {}
 
