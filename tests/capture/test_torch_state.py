@@ -140,3 +140,33 @@ def test_a_small_model_leaves_the_process_free_to_fork(out):
     """
     python(script, out)
     assert tdq.load(out).activations[":output"].array.sum() == 4
+
+
+def test_a_long_dump_is_whole_and_in_order_around_a_call_that_failed(out):
+    """Its manifest is too large to wait in memory."""
+
+    class Fallback(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.wrong, self.step = nn.Linear(9, 9), nn.Softsign()
+
+        def forward(self, x):
+            for turn in range(1500):
+                if turn == 700:
+                    with pytest.raises(RuntimeError):
+                        self.wrong(x)
+                x = self.step(x)
+            return x
+
+    dump = tdq.dump(Fallback(), out, torch.ones(3), bits=8)
+    calls = ["step", *(f"step#{turn}" for turn in range(1, 1500))]
+    steps = [f"{call}:{slot}" for call in calls for slot in ("input.0", "output")]
+    assert list(dump.activations) == [":input.0", *steps, ":output"]
+    assert "caught" in dump.not_captured["wrong"]
+    assert (out / "manifest.json").stat().st_size > 2 << 20
+    assert sorted(path.name for path in out.iterdir()) == [
+        "activations",
+        "manifest.json",
+        "weights",
+    ]
+    assert all(entry.quantized_path.exists() for entry in dump.activations.values())

@@ -40,9 +40,9 @@ class Quantizer {
     if (geometry_.bytes % 2 != 0) target[geometry_.bytes / 2] = geometry_.fill.bytes[0] & 0x0F;
   }
 
-  void write(Slab slab, Direction direction, bool is_plain, Executor& executor) {
+  void write(Slab slab, Direction direction, bool is_finite, Executor& executor) {
     Arithmetic how = arithmetic;
-    how.is_plain = is_plain;
+    how.is_finite = is_finite;
     const Walk plan = {
         tensor_.shape,
         {&source_, &geometry_.mapping, &map.mapping},
@@ -145,7 +145,6 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
   if (!scheme.symmetric && derived.zero_point == nullptr && derived.count > 0) {
     return Status::error(Code::bad_argument, "an asymmetric scheme needs room for its zero points");
   }
-  const bool is_centred = scheme.symmetric && scheme.is_signed;
   const bool raises = scheme.nonfinite == NonFinite::raise;
   if (!scheme.axis) {
     Range range;
@@ -156,7 +155,7 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
     derive_from(range, scheme, *derived.scale,
                 derived.zero_point != nullptr ? *derived.zero_point : unwanted);
     quantizer.write_padding();
-    quantizer.write({}, Direction::backwards, is_centred && is_finite, executor);
+    quantizer.write({}, Direction::backwards, is_finite, executor);
     return {};
   }
   quantizer.write_padding();
@@ -171,7 +170,7 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
         std::fill_n(derived.zero_point + first, done.count, scheme.default_zero_point());
       }
     }
-    quantizer.write(done.slab, Direction::backwards, is_centred && done.is_finite, done.executor);
+    quantizer.write(done.slab, Direction::backwards, done.is_finite, done.executor);
   };
   const bool saw_nonfinite =
       find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor, finish_slab);

@@ -79,7 +79,7 @@ struct Arithmetic {
   int element_size;
   bool symmetric;
   bool power_of_two;
-  bool is_plain = false;  // all values are known to be finite, and all zero points to be 0
+  bool is_finite = false;  // all values are known to be
 };
 
 // The first two and the fourth take int32 accumulators, and the others int64.

@@ -87,13 +87,8 @@ class ExactProducts {
   Halves least_ = {};
 };
 
-bool can_multiply(Area area, const TileScales& scales, const Arithmetic& arithmetic) {
-  return arithmetic.rounding.rule == Rule::half_even && !arithmetic.rounding.reciprocal &&
-         arithmetic.element_size == 1 && arithmetic.lowest < 0 && scales.zero_point == nullptr &&
-         scales.default_zero_point == 0 && scales.steps.col == 0 && area.cols >= kBlock;
-}
-
-// As Kernels::quantize. Integers of fewer than 8 bits are `kNarrow`.
+// As Kernels::quantize, for rows of at least a block that each have one scale. The integers are
+// signed, and `kNarrow` if they have fewer than 8 bits.
 template <bool kNarrow>
 std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scales,
                                   const Arithmetic& arithmetic, OutRows out) {

@@ -82,7 +82,7 @@ TDQ_INLINE void with_scales(Area area, TileScales scales, const Prepare& prepare
   }
 }
 
-template <Rule kRule, bool kReciprocal, class Out, bool kPlain = false>
+template <Rule kRule, bool kReciprocal, class Out, bool kCentred = false, bool kFinite = false>
 std::int32_t quantize_as(Rows floats, Area area, const TileScales& scales,
                          const Arithmetic& arithmetic, OutRows out) {
   struct Step {
@@ -104,12 +104,10 @@ std::int32_t quantize_as(Rows floats, Area area, const TileScales& scales,
                 prefetch(floats.data, row * floats.pitch + 4 * at + ahead);
                 const F32 value = load_lanes<float>(floats.data + row * floats.pitch, at, lanes);
                 F32 scaled = kReciprocal ? value * step.factor : value / step.factor;
-                if constexpr (!kPlain) {
-                  peak = greater(peak, bits_as<I32>(value) & kMagnitude);
-                  scaled += step.before;
-                }
+                if constexpr (!kFinite) peak = greater(peak, bits_as<I32>(value) & kMagnitude);
+                if constexpr (!kCentred) scaled += step.before;
                 I32 rounded = round_by<kRule>(clamp(scaled, step.low, step.high));
-                if constexpr (!kPlain) rounded += step.after;
+                if constexpr (!kCentred) rounded += step.after;
                 store_lanes(out.data + row * out.pitch, at, narrow<Out>(rounded), lanes);
               });
   return greatest<std::int32_t>(peak);
@@ -123,26 +121,33 @@ constexpr Quantizer kQuantizers[2][2] = {
     {quantize_as<kRule, true, std::int8_t>, quantize_as<kRule, true, std::int16_t>},
 };
 
+// For ties to even about zero points of 0, which most tensors get.
+Quantizer usual_quantizer([[maybe_unused]] Area area, [[maybe_unused]] Steps steps,
+                          const Arithmetic& arithmetic) {
+  if (arithmetic.element_size == 2) return quantize_as<Rule::half_even, false, std::int16_t, true>;
+#if defined(__SSE2__)
+  if (arithmetic.lowest < 0 && steps.col == 0 && area.cols >= kBlock) {
+    const bool is_narrow = arithmetic.lowest > INT8_MIN || arithmetic.highest < INT8_MAX;
+    return is_narrow ? quantize_multiplying<true> : quantize_multiplying<false>;
+  }
+#endif
+  return arithmetic.is_finite ? quantize_as<Rule::half_even, false, std::int8_t, true, true>
+                              : kQuantizers<Rule::half_even>[0][0];
+}
+
 std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
                       const Arithmetic& arithmetic, OutRows out) {
   static constexpr const Quantizer(*kByRule[])[2] = {
       kQuantizers<Rule::half_even>, kQuantizers<Rule::half_away>, kQuantizers<Rule::half_up>,
       kQuantizers<Rule::floor>, kQuantizers<Rule::trunc>};
-#if defined(__SSE2__)
-  if (can_multiply(area, scales, arithmetic)) {
-    const bool is_narrow = arithmetic.lowest > INT8_MIN || arithmetic.highest < INT8_MAX;
-    const auto quickly = is_narrow ? quantize_multiplying<true> : quantize_multiplying<false>;
-    return quickly(floats, area, scales, arithmetic, out);
-  }
-#endif
   const Rounding rounding = arithmetic.rounding;
-  if (arithmetic.is_plain && rounding.rule == Rule::half_even && !rounding.reciprocal &&
-      arithmetic.element_size == 1) {
-    return quantize_as<Rule::half_even, false, std::int8_t, true>(floats, area, scales, arithmetic,
-                                                                  out);
-  }
-  return kByRule[static_cast<int>(rounding.rule)][rounding.reciprocal ? 1 : 0]
-                [arithmetic.element_size - 1](floats, area, scales, arithmetic, out);
+  const bool is_usual = rounding.rule == Rule::half_even && !rounding.reciprocal &&
+                        scales.zero_point == nullptr && scales.default_zero_point == 0;
+  const Quantizer chosen = is_usual
+                               ? usual_quantizer(area, scales.steps, arithmetic)
+                               : kByRule[static_cast<int>(rounding.rule)]
+                                        [rounding.reciprocal ? 1 : 0][arithmetic.element_size - 1];
+  return chosen(floats, area, scales, arithmetic, out);
 }
 
 bool sanitize(Rows floats, Area area, std::int32_t limit, float* dense) {
