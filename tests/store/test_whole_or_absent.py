@@ -144,3 +144,19 @@ def test_no_room_is_an_error_that_names_the_file(out, count, options):
     """
     assert python(script, out).stdout.startswith(f"{errno.EFBIG} {out}/weights/0-w")
     assert_only(out, OLD)
+
+
+def test_no_room_for_the_manifest_is_the_error_even_if_it_was_caught(out):
+    script = """
+        import contextlib, resource, sys, torch, tdq
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+        try:
+            with tdq.record(torch.nn.Tanh(), sys.argv[1], bits=8) as model:
+                for _ in range(2000):
+                    with contextlib.suppress(OSError):
+                        model(torch.ones(3))
+        except OSError as error:
+            print(error.errno, error.filename)
+    """
+    assert python(script, out).stdout == f"{errno.EFBIG} {out}/manifest.json\n"
+    assert not out.exists()

@@ -180,15 +180,18 @@ class Writer:
 
     def _enter_records(self) -> None:
         """Give each tensor files of its own name, and its line in the manifest."""
-        try:
-            with naming(self.root / manifest.FILE_NAME):
-                for record, group, stem in self._unentered:
-                    files = self._files.under(stem, record.files)
-                    self._ledger.add(replace(record, files=files), group)
-            self._unentered.clear()
-        except BaseException as error:
-            self._failure = error
-            raise
+        with uninterrupted():
+            batch, self._unentered = self._unentered, []
+            if self._failure is not None:  # `finish` will raise it
+                return
+            try:
+                with naming(self.root / manifest.FILE_NAME):
+                    for record, group, stem in batch:
+                        files = self._files.under(stem, record.files)
+                        self._ledger.add(replace(record, files=files), group)
+            except BaseException as error:
+                self._failure = error
+                raise
 
 
 @contextmanager
