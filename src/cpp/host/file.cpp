@@ -38,7 +38,8 @@ Status detail::FileWriter::advance(const char* path, ConstBuffer contents, bool 
   if (!is_midway()) {
     if (const int error = file_.create(path, read_only)) return Status::system_error(error, path);
     file_.expect(contents.bytes);
-    if (contents.bytes > most / 2) return {};  // creating costs about as much as a step
+    // Creating costs about as much as a step.
+    if (most < SIZE_MAX && contents.bytes > most / 2) return {};
   }
   const std::size_t bytes = std::min(most, contents.bytes - written_);
   int error = file_.write({static_cast<const char*>(contents.data) + written_, bytes});

@@ -88,9 +88,6 @@ class Writer:
             self._ledger.close()
 
     def finish(self) -> None:
-        if self._failure is not None:  # the model's own code may have caught it
-            raise self._failure
-
         omissions = [Omission(*omission) for omission in self.omissions.items()]
         frame = Manifest(
             manifest.FORMAT,
@@ -104,6 +101,8 @@ class Writer:
         )
         with self._lock:
             self._enter_records()
+            if self._failure is not None:  # the model's own code may have caught it
+                raise self._failure
             self._ledger.write(frame)
             self._queue.wait()
         with uninterrupted():
