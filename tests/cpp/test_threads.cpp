@@ -14,7 +14,7 @@ int run_short_job() {
   int runs[kTasks] = {};
   std::atomic<int> shared{0};
   const auto task = [&](tdq::Index index) {
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));  // MinGW skips a shorter sleep
     ++runs[index];
     if (std::this_thread::get_id() != caller) ++shared;
   };
@@ -29,7 +29,7 @@ int main() {
   CHECK_OK(tdq::set_num_threads(2));
   CHECK(run_short_job() == 0);
   int shared = 0;
-  for (int job = 0; job < 2000 && shared < 20; ++job) shared += run_short_job();
+  for (int job = 0; job < 200 && shared < 20; ++job) shared += run_short_job();
   CHECK(shared >= 20);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
   CHECK(run_short_job() == 0);
