@@ -113,6 +113,7 @@ def test_a_killed_batch_resumes_without_redoing_samples(tmp_path, out, signal_nu
             with pytest.raises(tdq.DumpError, match="another run"):
                 tdq.dump_batch(residual(), out, SAMPLES, bits=8)
             writer.send_signal(signal_number)
+            assert writer.wait(60) == -signal_number
         killed = tdq.load(out)
         assert killed.verify() == [f"{out} is a batch that is not finished."]
     done = {sample.path: sample.path.stat().st_ino for sample in killed.samples}

@@ -104,6 +104,36 @@ def test_a_signal_at_any_moment(out, signal_number):
     assert_only(out, NEW)
 
 
+def test_ctrl_c_is_obeyed_at_the_start_of_any_function(out):
+    """Python drops an exception that is raised in a finalizer."""
+    script = """
+        import itertools, signal, sys, numpy as np, tdq
+
+        def dump():
+            tdq.dump({"w": np.ones(3)}, sys.argv[1], bits=8, overwrite=True)
+
+        def count_down(frame, event, _):
+            global calls_left
+            if (calls_left := calls_left - 1) == 0:
+                signal.raise_signal(signal.SIGINT)
+
+        dump()
+        for moment in itertools.count(1):
+            calls_left = moment
+            try:
+                sys.settrace(count_down)
+                dump()
+                sys.settrace(None)
+                break
+            except KeyboardInterrupt:
+                sys.settrace(None)
+        print(calls_left > 0, moment > 100)
+    """
+    result = python(script, out)
+    assert result.stdout == "True True\n", result.stderr
+    assert_only(out, ["w"])
+
+
 def test_two_writers_never_mix(out):
     script = """
         import sys, numpy as np, tdq

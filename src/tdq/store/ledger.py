@@ -3,7 +3,7 @@
 from array import array
 from contextlib import suppress
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 
 import msgspec
 import numpy as np
@@ -13,7 +13,6 @@ from tdq.store import manifest
 from tdq.store.files import naming, read_only
 from tdq.store.manifest import Manifest, Record
 
-_BYTES_IN_MEMORY = 1 << 20
 _encode = msgspec.json.Encoder().encode
 
 
@@ -22,7 +21,8 @@ class Ledger:
 
     def __init__(self, root: Path) -> None:
         self._path = root / manifest.FILE_NAME
-        self._spool = SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(root))  # noqa: SIM115
+        # Not SpooledTemporaryFile: a Ctrl-C that arrives in its finalizer is lost.
+        self._spool = TemporaryFile(dir=str(root))  # noqa: SIM115
         # For each record: its order, and its start and size in the spool.
         self._places = {"weights": array("q"), "activations": array("q")}
         self._size = 0
