@@ -45,6 +45,22 @@ def test_weights_are_those_of_eval_mode(out):
     assert model.weight == 2
 
 
+def test_ctrl_c_while_the_model_is_put_back_does_not_stop_that(out):
+    class Interrupted(nn.Tanh):
+        presses = 1
+
+        def train(self, mode=True):
+            if mode and self.presses:
+                self.presses -= 1
+                raise KeyboardInterrupt
+            return super().train(mode)
+
+    model = nn.Sequential(Interrupted(), nn.Dropout())
+    with pytest.raises(KeyboardInterrupt):
+        tdq.dump(model, out, torch.ones(1))
+    assert [module.training for module in model.modules()] == [True] * 3
+
+
 def test_constants_count_as_weights(tmp_path):
     model = Apply(lambda self, x: x * self.table)
     model.table = torch.arange(3.0)

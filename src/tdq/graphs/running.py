@@ -3,7 +3,7 @@
 import copy
 import itertools
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TypeGuard
 
@@ -47,6 +47,19 @@ def device_of(model: nn.Module) -> torch.device:
 
 
 @contextmanager
+def undoing(undo: Callable[[], None]) -> Iterator[None]:
+    """Call `undo` after the block, and once more if Ctrl-C cuts it short."""
+    try:
+        yield
+    finally:
+        try:
+            undo()
+        except KeyboardInterrupt:
+            undo()
+            raise
+
+
+@contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Eval mode and no gradients. Buffers that a run updates, as observers do, are put back."""
     modules = list(model.modules())
@@ -57,13 +70,8 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for name, buffer in module._buffers.items()
         if _is_guarded(buffer)
     ]
-    try:
-        if any(modes.values()):
-            with suppress(NotImplementedError):  # an exported module has no modes to switch
-                model.eval()
-        with torch.no_grad(), _true_float32:
-            yield
-    finally:
+
+    def restore() -> None:
         for module, name, buffer, saved in buffers:
             if not torch.equal(buffer, saved):
                 buffer.data = saved
@@ -74,6 +82,13 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for module, mode in modes.items():
             if module.training != mode:
                 module.training = mode
+
+    with undoing(restore):
+        if any(modes.values()):
+            with suppress(NotImplementedError):  # an exported module has no modes to switch
+                model.eval()
+        with torch.no_grad(), _true_float32:
+            yield
 
 
 def arguments_for(model: nn.Module, inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

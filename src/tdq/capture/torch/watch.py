@@ -14,6 +14,7 @@ from tdq.capture.torch.calls import CallLog
 from tdq.capture.torch.lstm import give_lstm_steps
 from tdq.capture.torch.ops import OpWatcher
 from tdq.capture.torch.structure import is_opaque, named_modules, op_of
+from tdq.graphs.running import undoing
 from tdq.store.tensor import Sink
 
 # Module.__call__ goes through this attribute if it is set. Hooks would do, except that torch turns
@@ -33,7 +34,8 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
         if weight is not None
     )
     log = CallLog(sink, weights)
-    with ExitStack() as undo:
+    replaced: list[tuple[nn.Module, object]] = []
+    with undoing(partial(_restore, replaced)), ExitStack() as undo:
         if "torch._dynamo" in sys.modules:  # or else nothing is compiled
             undo.enter_context(torch.compiler.set_stance("force_eager"))
         if depth.open_attention:
@@ -42,8 +44,6 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
                 torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
             )
             torch.backends.mha.set_fastpath_enabled(False)
-        replaced: list[tuple[nn.Module, object]] = []
-        undo.callback(_restore, replaced)
         for name, module in modules:
             before = vars(module).get(_CALL)
             if isinstance(before, partial) and before.func is _call:
