@@ -8,7 +8,7 @@ TEST_BUILD := -G Ninja -DTDQ_BUILD_TESTS=ON -DTDQ_WARNINGS_AS_ERRORS=$(if $(CI),
 CTEST := $(VENV)/bin/ctest --output-on-failure --no-tests=error --timeout 600 -j 2
 BUILT := build/python/built
 
-.PHONY: demo test native platforms routes newest lint format bench clean
+.PHONY: demo test native platforms routes newest oldest lint format bench clean
 
 demo: $(BUILT)
 	$(VENV)/bin/python examples/demo.py build/demo
@@ -48,6 +48,14 @@ newest:
 		-c build/newest/constraints.txt
 	build/newest/bin/pytest -q tests/store tests/capture/test_torch*.py tests/capture/test_checkpoints.py \
 		tests/arrays --ignore tests/arrays/test_oracles.py
+
+# The lowest version of each library that pyproject.toml allows.
+oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	grep -oE '[A-Za-z0-9_-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/oldest/constraints.txt
+	build/oldest/bin/pip install -q ".[all]" pytest safetensors transformers \
+		-c build/oldest/constraints.txt --build-constraint build/oldest/constraints.txt
+	build/oldest/bin/pytest -q
 
 lint: $(BUILT)
 	$(VENV)/bin/ruff check .
