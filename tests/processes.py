@@ -1,5 +1,6 @@
 """Runs code in processes of its own."""
 
+import itertools
 import os
 import re
 import signal
@@ -35,6 +36,32 @@ def python(script, *arguments, check=True, **environment):
         stdout, stderr = process.communicate(timeout=300)
     assert process.returncode == 0 or not check, stderr
     return subprocess.CompletedProcess(script, process.returncode, stdout, stderr)
+
+
+def interrupt_everywhere(job, within=""):
+    """Runs `job` with a Ctrl-C at its first call into `within`, then its second, and so on.
+
+    Returns how many there were. Each must end the job: Python drops one raised in a finalizer.
+    """
+
+    def count_down(frame, *_):
+        nonlocal calls_left
+        if within in frame.f_code.co_filename and (calls_left := calls_left - 1) == 0:
+            signal.raise_signal(signal.SIGINT)
+
+    job()
+    for moment in itertools.count(1):
+        calls_left = moment
+        try:
+            sys.settrace(count_down)
+            job()
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(None)
+    assert calls_left > 0, f"Ctrl-C number {moment} was lost"
+    return moment - 1
 
 
 def peak_growth(job):

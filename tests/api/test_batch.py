@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from networks import CountsArrivals, image, needs_torchscript, residual
-from processes import start
+from processes import python, start
 from reference import assert_same
 from torch import nn
 
@@ -97,6 +97,17 @@ def test_graphs_reach_workers_too(out, kind):
     with ThreadPoolExecutor(1) as executor:
         batch = tdq.dump_batch(graph, out, SAMPLES[:1], executor=executor)
     assert_same(batch.samples[0].activations[":output"].array, model(SAMPLES[0]).detach().numpy())
+
+
+def test_ctrl_c_leaves_no_lock_that_would_refuse_the_next_run(out):
+    script = """
+        import sys, tdq, torch
+        from processes import interrupt_everywhere
+        job = lambda: tdq.dump_batch(torch.nn.Tanh(), sys.argv[1], [torch.ones(2)])
+        print(interrupt_everywhere(job, within="/store/"))
+    """
+    assert int(python(script, out).stdout) > 20
+    assert tdq.load(out).verify() == []
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])

@@ -105,32 +105,13 @@ def test_a_signal_at_any_moment(out, signal_number):
 
 
 def test_ctrl_c_is_obeyed_at_the_start_of_any_function(out):
-    """Python drops an exception that is raised in a finalizer."""
     script = """
-        import itertools, signal, sys, numpy as np, tdq
-
-        def dump():
-            tdq.dump({"w": np.ones(3)}, sys.argv[1], bits=8, overwrite=True)
-
-        def count_down(frame, event, _):
-            global calls_left
-            if (calls_left := calls_left - 1) == 0:
-                signal.raise_signal(signal.SIGINT)
-
-        dump()
-        for moment in itertools.count(1):
-            calls_left = moment
-            try:
-                sys.settrace(count_down)
-                dump()
-                sys.settrace(None)
-                break
-            except KeyboardInterrupt:
-                sys.settrace(None)
-        print(calls_left > 0, moment > 100)
+        import sys, numpy as np, tdq
+        from processes import interrupt_everywhere
+        state = {"w": np.ones(3)}
+        print(interrupt_everywhere(lambda: tdq.dump(state, sys.argv[1], bits=8, overwrite=True)))
     """
-    result = python(script, out)
-    assert result.stdout == "True True\n", result.stderr
+    assert int(python(script, out).stdout) > 100
     assert_only(out, ["w"])
 
 

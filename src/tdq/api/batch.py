@@ -19,7 +19,7 @@ from tdq.api.samples import samples_of
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
 from tdq.progress import progress
-from tdq.store.batch import BatchFolder, identity_of, is_batch
+from tdq.store.batch import BatchFolder, holding, identity_of, is_batch
 from tdq.store.manifest import Batch, Sample
 from tdq.store.options import Policy
 from tdq.store.ownership import sample_folder
@@ -74,10 +74,7 @@ def dump_batch(
                 trial = _SampleJob(source, policy, writer.root, producer, is_new)
                 trial((sample_of(0, first[0]), first[0]))
 
-    with (
-        BatchFolder(root, marks) as batch,
-        progress("samples", total) as step,
-    ):
+    with holding(root, marks) as batch, progress("samples", total) as step:
         count = 0
 
         def missing() -> Iterator[tuple[Sample, Any]]:

@@ -1,5 +1,7 @@
 """The folder of a batch: the weights once, and a dump for each sample."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -16,26 +18,12 @@ _JOB = ".job.tdq-pickle"
 
 
 class BatchFolder:
-    """A batch that this process holds, so that no other run writes to it."""
-
     def __init__(self, root: Path, fingerprint: dict[str, str]) -> None:
         self.root = root
         self.job_path = root / _JOB  # where workers find the model
-        self._lock = claim(root, root)
-        try:
-            self.manifest = _read_matching(root, fingerprint)
-            (root / SAMPLES).mkdir(exist_ok=True)
-            self._clear_leftovers()
-        except BaseException:
-            self._lock.release()
-            raise
-
-    def __enter__(self) -> BatchFolder:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.job_path.unlink(missing_ok=True)
-        self._lock.release()
+        self.manifest = _read_matching(root, fingerprint)
+        (root / SAMPLES).mkdir(exist_ok=True)
+        self._clear_leftovers()
 
     def has(self, sample: Sample) -> bool:
         """Whether this sample is done. If it is not, the batch counts as unfinished from now on."""
@@ -68,6 +56,17 @@ class BatchFolder:
             recover(leftover.with_name(leftover.name.split(".")[1]))
         for leftover in self.root.glob(".*.tdq-*"):
             leftover.unlink()
+
+
+@contextmanager
+def holding(root: Path, fingerprint: dict[str, str]) -> Iterator[BatchFolder]:
+    """Yield a batch that no other run may write to."""
+    with claim(root, root):
+        batch = BatchFolder(root, fingerprint)
+        try:
+            yield batch
+        finally:
+            batch.job_path.unlink(missing_ok=True)
 
 
 def identity_of(fingerprint: dict[str, str]) -> str:

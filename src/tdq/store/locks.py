@@ -13,39 +13,30 @@ from tdq.errors import DumpError
 _held: set[int] = set()
 
 
-class FolderLock:
-    """Raises BlockingIOError if the folder is taken and `wait` is false."""
+@contextmanager
+def lock(folder: Path) -> Iterator[None]:
+    """Waits for whoever holds the folder."""
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
-    def __init__(self, folder: Path, *, wait: bool) -> None:
-        self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        _held.add(self._descriptor)
+
+@contextmanager
+def claim(folder: Path, place: Path) -> Iterator[None]:
+    """Locks a folder that is, or is to become, the output `place`. It does not wait."""
+    with _opened(folder) as descriptor:
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BaseException:
-            self.release()
-            raise
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise DumpError(
+                f"{place} is being written by another run: wait, or name another."
+            ) from None
+        yield
 
-    def release(self) -> None:
-        descriptor, self._descriptor = self._descriptor, -1
-        if descriptor in _held:
-            _held.remove(descriptor)
-            os.close(descriptor)
 
-    def __enter__(self) -> None:
+def check_unclaimed(folder: Path, place: Path) -> None:
+    with claim(folder, place):
         pass
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
-
-
-def claim(folder: Path, place: Path) -> FolderLock:
-    """The lock of a folder that is, or is to become, the output `place`."""
-    try:
-        return FolderLock(folder, wait=False)
-    except BlockingIOError:
-        raise DumpError(
-            f"{place} is being written by another run: wait, or name another."
-        ) from None
 
 
 @contextmanager
@@ -63,6 +54,19 @@ def uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
         if waiting:
             before(signal.SIGINT, None)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    """Unlike a class's `__exit__`, a generator's clean-up cannot be skipped by a Ctrl-C."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _held.add(descriptor)
+        yield descriptor
+    finally:
+        if descriptor in _held:
+            _held.remove(descriptor)
+            os.close(descriptor)
 
 
 def _forget_in_child() -> None:

@@ -11,7 +11,7 @@ import xxhash
 
 from tdq import _core
 from tdq.errors import DumpError, check_free_for_file
-from tdq.store.locks import FolderLock, claim, uninterrupted
+from tdq.store.locks import check_unclaimed, claim, lock, uninterrupted
 
 _CANNOT_EXCHANGE = (errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
 
@@ -31,20 +31,20 @@ def new_folder(
     place.parent.mkdir(parents=True, exist_ok=True)
     building = _beside(place, "new")
     with ExitStack() as cleanup:
-        with uninterrupted(), FolderLock(place.parent, wait=True):
+        with uninterrupted(), lock(place.parent):
             _recover(place)
             _check(place, check_existing)
             building.mkdir()
-            cleanup.enter_context(FolderLock(building, wait=False))
+            cleanup.enter_context(claim(building, place))
         try:
             yield building
-            with uninterrupted(), FolderLock(place.parent, wait=True):
+            with uninterrupted(), lock(place.parent):
                 _check(place, check_existing)
                 _swap(building, place)
                 cleanup.close()
                 _remove(building)
         except BaseException as error:
-            with uninterrupted(), FolderLock(place.parent, wait=True):
+            with uninterrupted(), lock(place.parent):
                 cleanup.close()
                 _recover(place)
             if isinstance(error, OSError) and str(error.filename).startswith(str(building)):
@@ -56,7 +56,7 @@ def recover(out: str | os.PathLike[str]) -> None:
     """Undo what a killed writer left beside `out`."""
     place = Path(out).resolve()
     if place.parent.is_dir():
-        with uninterrupted(), FolderLock(place.parent, wait=True):
+        with uninterrupted(), lock(place.parent):
             _recover(place)
 
 
@@ -85,7 +85,7 @@ def _check(place: Path, check_existing: Callable[[Path], None]) -> None:
     if place.is_dir():
         if any(place.iterdir()):
             check_existing(place)
-        claim(place, place).release()
+        check_unclaimed(place, place)
     elif place.exists():
         raise FileExistsError(f"{place} is a file: name a folder for the output.")
 
@@ -93,7 +93,7 @@ def _check(place: Path, check_existing: Callable[[Path], None]) -> None:
 def _recover(place: Path) -> None:
     building, old = _beside(place, "new"), _beside(place, "old")
     if building.exists():
-        claim(building, place).release()
+        check_unclaimed(building, place)
     if old.exists() and not place.exists():
         old.rename(place)
     _remove(old)
