@@ -39,27 +39,29 @@ def python(script, *arguments, check=True, **environment):
 
 
 def interrupt_everywhere(job, within=""):
-    """Runs `job` with a Ctrl-C at its first call into `within`, then its second, and so on.
+    """Runs `job` once for each place in the files `within` where Python would see a Ctrl-C.
 
     Returns how many there were. Each must end the job: Python drops one raised in a finalizer.
     """
 
-    def count_down(frame, *_):
+    def count_down(frame, event, _):
         nonlocal calls_left
-        if within in frame.f_code.co_filename and (calls_left := calls_left - 1) == 0:
-            signal.raise_signal(signal.SIGINT)
+        if event in ("call", "c_return") and within in frame.f_code.co_filename:
+            calls_left -= 1
+            if calls_left == 0:
+                signal.raise_signal(signal.SIGINT)
 
     job()
     for moment in itertools.count(1):
         calls_left = moment
         try:
-            sys.settrace(count_down)
+            sys.setprofile(count_down)
             job()
             break
         except KeyboardInterrupt:
             pass
         finally:
-            sys.settrace(None)
+            sys.setprofile(None)
     assert calls_left > 0, f"Ctrl-C number {moment} was lost"
     return moment - 1
 

@@ -61,6 +61,18 @@ def test_ctrl_c_while_the_model_is_put_back_does_not_stop_that(out):
     assert [module.training for module in model.modules()] == [True] * 3
 
 
+def test_ctrl_c_never_blocks_the_next_dump_or_leaves_torch_switched(out):
+    script = """
+        import sys, tdq, torch
+        from processes import interrupt_everywhere
+        job = lambda: tdq.dump(torch.nn.Tanh(), sys.argv[1], torch.ones(2), overwrite=True)
+        for within in ("/graphs/", "/autograd/"):
+            assert interrupt_everywhere(job, within) > 3
+        print(torch.backends.cudnn.allow_tf32, torch.is_grad_enabled())
+    """
+    assert python(script, out).stdout == "True True\n"
+
+
 def test_constants_count_as_weights(tmp_path):
     model = Apply(lambda self, x: x * self.table)
     model.table = torch.arange(3.0)

@@ -104,7 +104,7 @@ def test_a_signal_at_any_moment(out, signal_number):
     assert_only(out, NEW)
 
 
-def test_ctrl_c_is_obeyed_at_the_start_of_any_function(out):
+def test_ctrl_c_is_obeyed_wherever_it_lands(out):
     script = """
         import sys, numpy as np, tdq
         from processes import interrupt_everywhere

@@ -50,8 +50,7 @@ def run_all(
     finally:
         for future in [future for future, _ in running if not future.cancel()]:
             future.exception()
-        with _lock:
-            _idle.pop(digest, None)
+        _idle.pop(digest, None)  # one step, and a Ctrl-C could leave the lock taken
 
 
 def _is_full(running: deque[tuple[Future[Any], int]]) -> bool:

@@ -13,6 +13,7 @@ from torch import nn
 
 from tdq.arrays.convert import to_torch
 from tdq.arrays.nesting import tensors_in
+from tdq.store.locks import uninterrupted
 
 _LARGEST_GUARDED_BYTES = 16 << 20  # larger buffers are tables or packed weights, not running state
 
@@ -22,18 +23,19 @@ class _TrueFloat32:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._runs = 0
+        self._runs: set[object] = set()
         self._was_allowed = False
 
-    def __enter__(self) -> None:
-        with self._lock, suppress(RuntimeError):  # raised where the user has chosen by operator
-            self._runs += 1
-            if self._runs == 1 and torch.backends.cudnn.allow_tf32:
+    def begin(self, run: object) -> None:
+        # The RuntimeError is raised where the user has chosen by operator.
+        with uninterrupted(), self._lock, suppress(RuntimeError):
+            self._runs.add(run)
+            if len(self._runs) == 1 and torch.backends.cudnn.allow_tf32:
                 torch.backends.cudnn.allow_tf32, self._was_allowed = False, True
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._runs -= 1
+    def end(self, run: object) -> None:
+        with uninterrupted(), self._lock:
+            self._runs.discard(run)
             if not self._runs and self._was_allowed:
                 torch.backends.cudnn.allow_tf32, self._was_allowed = True, False
 
@@ -70,8 +72,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for name, buffer in module._buffers.items()
         if _is_guarded(buffer)
     ]
+    run, had_gradients = object(), torch.is_grad_enabled()
 
     def restore() -> None:
+        _true_float32.end(run)
+        torch.set_grad_enabled(had_gradients)
         for module, name, buffer, saved in buffers:
             if not torch.equal(buffer, saved):
                 buffer.data = saved
@@ -87,8 +92,9 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         if any(modes.values()):
             with suppress(NotImplementedError):  # an exported module has no modes to switch
                 model.eval()
-        with torch.no_grad(), _true_float32:
-            yield
+        _true_float32.begin(run)
+        torch.set_grad_enabled(False)
+        yield
 
 
 def arguments_for(model: nn.Module, inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -65,8 +65,10 @@ def _opened(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         if descriptor in _held:
-            _held.remove(descriptor)
-            os.close(descriptor)
+            try:
+                _held.remove(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def _forget_in_child() -> None:
