@@ -76,7 +76,7 @@ def test_onnx_dequantize_cases(node_cases):
 
 
 def test_onnx_dynamic_cases(node_cases):
-    assert len(node_cases["DynamicQuantizeLinear"]) >= 3
+    assert len(node_cases["DynamicQuantizeLinear"]) == 4
     for (x,), (data, scale, zero_point), _ in node_cases["DynamicQuantizeLinear"]:
         q = tdq.quantize(x, signed=False, symmetric=False)
         assert_same(q.data, data)
