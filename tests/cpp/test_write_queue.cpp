@@ -6,10 +6,12 @@
 
 namespace {
 
+using tdq::detail::CopyRing;
 using tdq::detail::WriteJobs;
 using tdq::detail::WriteQueue;
 
 int team_size = 1;
+int second_place = 1;
 thread_local int place_in_team = 0;
 
 // No two parts of a file are alike, so a step at a wrong offset shows.
@@ -29,12 +31,13 @@ void check_a_link_waits_for_its_file() {
   jobs.add({WriteJobs::kSmall, "second", {}, {}, "first"});
   for (const bool goes_on : {true, true, true, false}) {
     WriteJobs::Job* const job = jobs.start();
-    CHECK(job->path == "first" && jobs.start() == nullptr && jobs.borrows(contents.data()));
+    CHECK(job->path == "first" && jobs.start() == nullptr);
+    CHECK(jobs.borrows({&contents[999], 1}) && !jobs.borrows({&contents[1000], 1}));
     CHECK_OK(job->advance(400));
     CHECK(job->writer.is_midway() == goes_on);
     jobs.stop(job, goes_on);
   }
-  CHECK(!jobs.borrows(contents.data()) && contents_of("first") == contents);
+  CHECK(!jobs.borrows(buffer_of(contents)) && contents_of("first") == contents);
   CHECK(jobs.start()->path == "second");
 }
 
@@ -64,6 +67,28 @@ void check_memory_is_free_when_promised(std::size_t capacity) {
     CHECK(contents_of((name + "-third").c_str()) == noise(size, 1));
     CHECK(contents_of((name + "-kept").c_str()) == noise(size, 2));
   }
+}
+
+// In a team whose helper never comes, the caller writes only what the capacity makes it. So the
+// third loan fits the backlog, and its place in the ring is where the second still waits.
+void check_no_copy_overwrites_another() {
+  constexpr std::size_t kPart = CopyRing::kBytes / 16;
+  const std::string loans[] = {noise(2 * kPart + 1, 5), noise(8 * kPart + 15, 6),
+                               noise(7 * kPart, 7), noise(3 * kPart + 16, 8)};
+  const auto name_of = [](const std::string& loan) { return std::to_string(loan.size()); };
+  WriteQueue queue(9 * kPart);
+  CHECK_OK(queue.lend("starts the team", {loans[0].data(), 65536}));
+  CHECK_OK(queue.wait());
+  second_place = 2;
+  queue.run_beside([&] {
+    for (const std::string& loan : loans) {
+      CHECK_OK(queue.lend(name_of(loan), buffer_of(loan)));
+      CHECK_OK(queue.repay());
+    }
+  });
+  second_place = 1;
+  CHECK_OK(queue.wait());
+  for (const std::string& loan : loans) CHECK(contents_of(name_of(loan).c_str()) == loan);
 }
 
 void check_a_failure_is_kept() {
@@ -99,7 +124,7 @@ extern "C" {
 [[gnu::visibility("default")]] void GOMP_parallel(void (*work)(void*), void* data,
                                                   unsigned /*threads*/, unsigned /*flags*/) {
   std::thread second([&] {
-    place_in_team = 1;
+    place_in_team = second_place;
     work(data);
   });
   work(data);
@@ -116,6 +141,7 @@ int main() {
     }
     const TemporaryFolder folder;
     check_a_link_waits_for_its_file();
+    check_no_copy_overwrites_another();
     check_a_failure_is_kept();
     check_a_failed_loan_is_reported();
   }

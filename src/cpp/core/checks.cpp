@@ -74,12 +74,16 @@ Status check_size(const char* what, ConstBuffer buffer, Index needed, DType dtyp
 
 Status check_output(Buffer out, Index needed, DType dtype, const Shape& shape, ConstBuffer input) {
   TDQ_TRY(check_size("out", {out.data, out.bytes}, needed, dtype, shape));
-  const auto out_begin = reinterpret_cast<std::uintptr_t>(out.data);
-  const auto in_begin = reinterpret_cast<std::uintptr_t>(input.data);
-  if (std::max(out_begin, in_begin) < std::min(out_begin + out.bytes, in_begin + input.bytes)) {
+  if (overlap({out.data, out.bytes}, input)) {
     return Status::error(Code::bad_argument, "out overlaps the input: give it memory of its own");
   }
   return {};
+}
+
+bool overlap(ConstBuffer a, ConstBuffer b) {
+  const auto a_begin = reinterpret_cast<std::uintptr_t>(a.data);
+  const auto b_begin = reinterpret_cast<std::uintptr_t>(b.data);
+  return std::max(a_begin, b_begin) < std::min(a_begin + a.bytes, b_begin + b.bytes);
 }
 
 ConstBuffer span_of(const View& view) {

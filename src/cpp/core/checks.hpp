@@ -21,6 +21,7 @@ Status check_size(const char* what, ConstBuffer buffer, Index needed, DType dtyp
 // The output must have its exact size, and must not overlap the input.
 Status check_output(Buffer out, Index needed, DType dtype, const Shape& shape, ConstBuffer input);
 
+bool overlap(ConstBuffer a, ConstBuffer b);
 // From a checked view's lowest byte to its highest.
 ConstBuffer span_of(const View& view);
 

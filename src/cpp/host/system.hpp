@@ -36,6 +36,8 @@ class Descriptor {
 
 void unmap(Buffer mapping);
 void release_pages(Buffer mapping);
+// A hint. Where the system has large pages, a fault then maps 2 MiB instead of 4 KiB.
+void prefer_large_pages(Buffer pages);
 
 int make_link(const char* existing, const char* path);
 int remove_file(const char* path);

@@ -73,10 +73,7 @@ int Descriptor::map(std::size_t bytes, bool writable, void*& data) const {
   void* const mapped =
       ::mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, value_, 0);
   if (mapped == MAP_FAILED) return errno;
-#if defined(MADV_HUGEPAGE)
-  // Where the file system has large pages, a fault then maps 2 MiB instead of 4 KiB.
-  if (writable) ::madvise(mapped, bytes, MADV_HUGEPAGE);
-#endif
+  if (writable) prefer_large_pages({mapped, bytes});
   data = mapped;
   return 0;
 }
@@ -84,6 +81,12 @@ int Descriptor::map(std::size_t bytes, bool writable, void*& data) const {
 void unmap(Buffer mapping) { ::munmap(mapping.data, mapping.bytes); }
 
 void release_pages(Buffer mapping) { ::madvise(mapping.data, mapping.bytes, MADV_DONTNEED); }
+
+void prefer_large_pages([[maybe_unused]] Buffer pages) {
+#if defined(MADV_HUGEPAGE)
+  ::madvise(pages.data, pages.bytes, MADV_HUGEPAGE);
+#endif
+}
 
 int make_link(const char* existing, const char* path) {
   return ::link(existing, path) == 0 ? 0 : errno;

@@ -104,6 +104,8 @@ void unmap(Buffer mapping) { UnmapViewOfFile(mapping.data); }
 // Unlocking pages that are not locked takes them out of the working set.
 void release_pages(Buffer mapping) { VirtualUnlock(mapping.data, mapping.bytes); }
 
+void prefer_large_pages(Buffer /*pages*/) {}
+
 int make_link(const char* existing, const char* path) {
   return CreateHardLinkW(wide(path).c_str(), wide(existing).c_str(), nullptr) ? 0 : last_error();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/checks.hpp"
 #include "tdq/file.hpp"
 
 namespace tdq::detail {
@@ -58,8 +59,8 @@ void WriteJobs::stop(const Job* job, bool goes_on) {
   }
 }
 
-bool WriteJobs::borrows(const void* memory) const {
-  return any_ahead([memory](const Job& job) { return job.borrowed.data == memory; });
+bool WriteJobs::borrows(ConstBuffer memory) const {
+  return any_ahead([memory](const Job& job) { return overlap(job.borrowed, memory); });
 }
 
 }  // namespace tdq::detail

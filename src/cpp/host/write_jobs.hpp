@@ -32,7 +32,8 @@ class WriteJobs {
   // Of the jobs that are waiting or running. Each counts as a page more than its contents.
   std::size_t bytes(Kind kind) const { return bytes_[kind]; }
   std::size_t bytes() const { return bytes_[kLent] + bytes_[kLarge] + bytes_[kSmall]; }
-  bool borrows(const void* memory) const;
+  // Whether an unfinished job reads any of this.
+  bool borrows(ConstBuffer memory) const;
 
  private:
   // Looks at the jobs that are running, and at those that go before the small ones.

@@ -13,8 +13,8 @@ constexpr auto kLarge = WriteJobs::kLarge;
 constexpr auto kSmall = WriteJobs::kSmall;
 
 constexpr std::size_t kSmallBytes = std::size_t{64} << 10;
-// This much of large files evens out a model's bursts. More would fall out of the cache.
-constexpr std::size_t kLargeBacklog = std::size_t{8} << 20;
+// This much of large files evens out a model's bursts, and more gains nothing.
+constexpr std::size_t kLargeBacklog = CopyRing::kBytes;
 // Waking the thread costs about as much as creating a file, so it is woken for several at once.
 constexpr std::size_t kWorthWaking = std::size_t{128} << 10;
 // While OpenMP's threads do the writing, it is woken only if they fall this far behind.
@@ -23,12 +23,6 @@ constexpr std::size_t kTeamBacklog = 2 * kLargeBacklog;
 constexpr std::size_t kTeamStep = std::size_t{128} << 10;
 // Longer than most writes to the page cache.
 constexpr std::chrono::milliseconds kSpinTime{5};
-
-WriteJobs::Job copying(std::string path, ConstBuffer contents) {
-  const auto* const first = static_cast<const char*>(contents.data);
-  const auto kind = contents.bytes < kSmallBytes ? kSmall : kLarge;
-  return {kind, std::move(path), {}, {first, first + contents.bytes}};
-}
 
 }  // namespace
 
@@ -59,7 +53,10 @@ WriteQueue::~WriteQueue() {
 }
 
 Status WriteQueue::write(std::string path, ConstBuffer contents) {
-  if (contents.bytes < kSmallBytes) return add(copying(std::move(path), contents));
+  if (contents.bytes < kSmallBytes) {
+    const auto* const first = static_cast<const char*>(contents.data);
+    return add({kSmall, std::move(path), {}, {first, first + contents.bytes}});
+  }
   if (backlog() <= kLargeBacklog) return add({kLarge, std::move(path), contents});
   // The caller has these contents in its cache, so it does best to write them itself.
   const Status status = Job{kLarge, std::move(path), contents}.advance(SIZE_MAX);
@@ -69,10 +66,13 @@ Status WriteQueue::write(std::string path, ConstBuffer contents) {
 }
 
 Status WriteQueue::lend(std::string path, ConstBuffer contents) {
-  if (contents.bytes >= kSmallBytes) has_seen_large_loan_ = true;
+  if (contents.bytes < kSmallBytes) return write(std::move(path), contents);
+  has_seen_large_loan_ = true;
+  const std::size_t waiting = backlog();
+  if (waiting == 0) copies_.rewind();
   // A copy takes a fraction of the time of a write, which has to get new pages.
-  if (contents.bytes < kSmallBytes || backlog() + contents.bytes <= kLargeBacklog)
-    return add(copying(std::move(path), contents));
+  if (waiting + contents.bytes <= kLargeBacklog && !borrows(copies_.place_for(contents.bytes)))
+    return add({kLarge, std::move(path), copies_.copy(contents)});
   return add({kLent, std::move(path), contents});
 }
 
@@ -100,9 +100,9 @@ void WriteQueue::run_beside(const std::function<void()>& task) {
   is_in_team_ = false;
 }
 
-bool WriteQueue::borrows(const void* contents) const {
+bool WriteQueue::borrows(ConstBuffer memory) const {
   const Lock lock(mutex_);
-  return jobs_.borrows(contents);
+  return jobs_.borrows(memory);
 }
 
 Status WriteQueue::repay() {

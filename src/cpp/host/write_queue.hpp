@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 
+#include "host/copy_ring.hpp"
 #include "host/openmp.hpp"
 #include "host/write_jobs.hpp"
 
@@ -35,7 +36,7 @@ class WriteQueue {
   // Calls `task`, which must not throw. Meanwhile an OpenMP thread writes, if it would only spin.
   void run_beside(const std::function<void()>& task);
 
-  bool borrows(const void* contents) const;
+  bool borrows(ConstBuffer memory) const;
   Status repay();
   Status give_back();
   // Returns when every file is there.
@@ -56,6 +57,7 @@ class WriteQueue {
 
   const std::size_t capacity_;
   const OpenMpTeam team_;
+  CopyRing copies_;
   bool has_seen_large_loan_ = false;
   bool is_in_team_ = false;
   mutable std::mutex mutex_;

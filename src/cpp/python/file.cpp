@@ -1,4 +1,4 @@
-#include <list>
+#include <deque>
 #include <memory>
 
 #include "host/rename.hpp"
@@ -34,11 +34,13 @@ class ArrayQueue {
   void write(const py::handle& path, const py::array& array, bool is_lent) {
     const ConstBuffer contents = bytes_of(array);
     std::string name = path_from(path);
-    held_.push_back(array);
+    std::deque<py::array>& kept = is_lent ? lent_ : held_;
+    kept.push_back(array);
     call([&](auto& queue) {
       return is_lent ? queue.lend(std::move(name), contents)
                      : queue.write(std::move(name), contents);
     });
+    if (!queue_->borrows(contents)) kept.pop_back();
     drop_written();
   }
 
@@ -67,8 +69,9 @@ class ArrayQueue {
   }
 
   void repay() {
+    if (lent_.empty()) return;
     call([](auto& queue) { return queue.repay(); });
-    drop_written();
+    lent_.clear();
   }
 
   void give_back() {
@@ -84,6 +87,7 @@ class ArrayQueue {
     detail::PageLimiter::is_writing = false;
     queue_.reset();
     held_.clear();
+    lent_.clear();
   }
 
  private:
@@ -93,11 +97,13 @@ class ArrayQueue {
     run([&] { return function(*queue_); });
   }
 
+  // Files are written nearly in order, so one look is mostly enough.
   void drop_written() {
-    held_.remove_if([this](const py::array& array) { return !queue_->borrows(array.data()); });
+    while (!held_.empty() && !queue_->borrows(bytes_of(held_.front()))) held_.pop_front();
   }
 
-  std::list<py::array> held_;
+  std::deque<py::array> held_;
+  std::deque<py::array> lent_;
   std::unique_ptr<detail::WriteQueue> queue_;  // last, so that it stops before the arrays go
 };
 
