@@ -44,10 +44,15 @@ class ArrayQueue {
     drop_written();
   }
 
-  void link(const py::handle& existing, const py::handle& path) {
-    std::string from = path_from(existing);
-    std::string to = path_from(path);
-    call([&](auto& queue) { return queue.link(std::move(from), std::move(to)); });
+  // Each pair is an existing file and a new name, as they follow `prefix`.
+  void link(const py::handle& prefix,
+            const std::vector<std::pair<std::string, std::string>>& pairs) {
+    const std::string start = path_from(prefix);
+    call([&](auto& queue) {
+      for (const auto& [existing, path] : pairs)
+        TDQ_TRY(queue.link(start + existing, start + path));
+      return Status();
+    });
   }
 
   py::object run_beside(const py::function& task) {

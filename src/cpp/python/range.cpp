@@ -46,6 +46,14 @@ void bind_range(py::module_& module) {
       .def_readonly("nans", &Range::nans)
       .def_readonly("positive_infinities", &Range::positive_infinities)
       .def_readonly("negative_infinities", &Range::negative_infinities)
+      .def("statistics",
+           [](const Range& range) {
+             const auto finite = [&](float value) {
+               return range.has_finite() ? std::optional(value) : std::nullopt;
+             };
+             return py::make_tuple(finite(range.min), finite(range.max), range.nans,
+                                   range.positive_infinities, range.negative_infinities);
+           })
       .def("merge", &Range::merge)
       .def("update",
            [](Range& range, const py::array& array, bool saturate) {

@@ -1,5 +1,6 @@
 """What a board wrote, into a dump."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
@@ -125,4 +126,4 @@ def _taken(tensor: Tensor, number: int, as_floats: bool) -> tuple[Tensor, int]:
     values = tensor.read()
     if as_floats and tensor.is_final and isinstance(values, Integers):
         values = dequantized(values.array, values.scale, values.zero_point, axis=values.axis)
-    return dataclasses.replace(tensor, read=lambda: values, is_lasting=True), number
+    return copy.replace(tensor, read=lambda: values, is_lasting=True), number

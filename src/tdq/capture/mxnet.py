@@ -1,6 +1,6 @@
 """An MXNet checkpoint as a source of tensors, by way of ONNX."""
 
-import dataclasses
+import copy
 import hashlib
 from collections.abc import Iterator
 from functools import partial
@@ -93,7 +93,7 @@ class MxnetSource(GraphSource):
 
         def as_mxnet_has_it(tensor: Tensor, _: int) -> tuple[Tensor, int] | None:
             if layer := translation.layers.get(tensor.name):
-                tensor = dataclasses.replace(
+                tensor = copy.replace(
                     tensor, owner=layer.node, op=layer.op, sources=layer.inputs, module=None
                 )
             return (tensor, numbers[tensor.name]) if tensor.name in numbers else None

@@ -1,6 +1,6 @@
 """A QDQ model as a source of tensors, with its layers run in integers."""
 
-import dataclasses
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -93,7 +93,7 @@ class IntegerSource(OnnxSource):
         if tensor.name not in self._runs:
             stands_for = self.lowered.stands_for.get(tensor.name)
             layer = Layer(node.op_type, tensor.owner, "float", tensor.sources, stands_for)
-            yield dataclasses.replace(tensor, layer=layer)
+            yield copy.replace(tensor, layer=layer)
             return
         layer, accumulators = self._runs[tensor.name].take_result()
         if accumulators is not None:
@@ -109,7 +109,7 @@ class IntegerSource(OnnxSource):
                 is_lasting=True,
             )
             tensor.sources += (layer.accumulator,)
-        yield dataclasses.replace(tensor, layer=layer)
+        yield copy.replace(tensor, layer=layer)
 
     def _value_of(self, name: str, values: Mapping[str, Value]) -> Any:
         if name in self.graph.weights and name in self._known:

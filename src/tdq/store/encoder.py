@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from tdq.store.text import format_text
 
 
 class Encoded(Struct, frozen=True, gc=False):
+    stem: str
     hash: str
     statistics: Statistics
     files: dict[Kind, File]
@@ -71,7 +73,7 @@ class Encoder:
             quantization = self._quantize(how)
         elif how is not None:
             quantization = self._keep_scales(how)
-        return Encoded(digest, self._scanner.statistics(), self._written, quantization)
+        return Encoded(self._stem, digest, self._scanner.statistics(), self._written, quantization)
 
     def _path(self, kind: Kind) -> str:
         return self._stem + SUFFIXES[kind]
@@ -102,7 +104,7 @@ class Encoder:
         array = self._array.astype(np.float32) if is_narrow(self._array.dtype) else self._array
         layout = self._form.quantized_layout
         native, where = scheme._native, native_layout(layout)
-        shape = native.scale_shape(array.shape)
+        shape, size = _measure(native, where, array.shape)
         if self._keep == "statistics":
             return self._describe_only(scheme)
         has_zero_points = not (scheme.symmetric and scheme.signed)
@@ -110,19 +112,17 @@ class Encoder:
         zero_point = (
             self._reserve_scales("zero_point", shape, np.int32) if has_zero_points else None
         )
-        out = self._files.reserve(
-            self._path("quantized"), _core.measure(where, array.shape, native)[1]
-        )
+        mapped = self._files.map_if_large(self._path("quantized"), size)
         if scheme.axis is None:
             scale[...], derived = self._derive_scale(scheme)
             if zero_point is not None:
                 zero_point[...] = derived
-            _core.quantize_given(array, native, where, out, scale, zero_point)
+            out = _core.quantize_given(array, native, where, mapped, scale, zero_point)
         else:
-            _core.quantize_deriving(array, native, where, out, scale, zero_point)
+            out = _core.quantize_deriving(array, native, where, mapped, scale, zero_point)
         self._finish("quantized", out, layout)
         if self._form.text is not None:
-            self._write_text("quantized_text", self._integers_of(out, scheme), layout)
+            self._write_text("quantized_text", self._integers_of(bytes_of(out), scheme), layout)
         return self._finish_scales(scheme, scale, zero_point)
 
     def _derive_scale(self, scheme: Scheme) -> tuple[Any, Any]:
@@ -191,3 +191,11 @@ class Encoder:
         self._written[kind] = self._files.stream(
             self._path(kind), lambda write: format_text(values, text, write), layout
         )
+
+
+@lru_cache(maxsize=1024)
+def _measure(
+    scheme: _core.Scheme, layout: _core.Layout | None, shape: tuple[int, ...]
+) -> tuple[tuple[int, ...], int]:
+    """The shape of a tensor's scales, and the bytes of its integers."""
+    return scheme.scale_shape(shape), _core.measure(layout, shape, scheme)[1]

@@ -12,7 +12,7 @@ from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import Layout
 from tdq.store.manifest import SUFFIXES, File, Kind
-from tdq.store.scan import hash_of
+from tdq.store.scan import hash_dense, hash_of
 
 # Below this, a kernel's output is faster written from memory than through a mapping.
 _MAPPED_BYTES = 8 << 20
@@ -23,6 +23,7 @@ class Files:
         self._root = f"{root}{os.sep}"
         self._queue = queue
         self._paths: dict[str, str] = {}
+        self._links: list[tuple[str, str]] = []
 
     def put(
         self, path: str, dense: Array, digest: str, is_fleeting: bool, layout: Layout | None = None
@@ -30,20 +31,24 @@ class Files:
         """Write an array in the background. One that `is_fleeting` is only lent to the queue."""
         first = self._paths.setdefault(digest, path)
         if first != path:
-            self._queue.link(self._root + first, self._root + path)
+            self._links.append((first, path))
         else:
             self._queue.write(self._root + path, dense, is_fleeting)
         return File(path, dense.nbytes, digest, layout)
 
     def reserve(self, path: str, size: int) -> Array:
         """Bytes for a kernel to fill before `finish`: the file itself if they are many."""
+        mapped = self.map_if_large(path, size)
+        return np.empty(size, np.uint8) if mapped is None else mapped
+
+    def map_if_large(self, path: str, size: int) -> Array | None:
         if size < _MAPPED_BYTES:
-            return np.empty(size, np.uint8)
+            return None
         return _core.create_mapped_file(self._root + path, size, True)
 
     def finish(self, path: str, contents: Array, layout: Layout | None) -> File:
         if contents.nbytes < _MAPPED_BYTES:
-            return self.put(path, contents, hash_of(contents), False, layout)
+            return self.put(path, contents, hash_dense(contents), False, layout)
         return self._adopt(File(path, contents.nbytes, hash_of(contents), layout))
 
     def stream(
@@ -65,20 +70,24 @@ class Files:
         return self._adopt(File(path, size, hasher.hexdigest(), layout))
 
     def under(self, stem: str, files: dict[Kind, File]) -> dict[Kind, File]:
-        """A tensor's files by the names of `stem`, as links where they have others."""
-        return {kind: self._named(file, stem + SUFFIXES[kind]) for kind, file in files.items()}
+        """Links to a tensor's files, by the names of another stem."""
+        named = {}
+        for kind, file in files.items():
+            path = stem + SUFFIXES[kind]
+            self._links.append((file.path, path))
+            named[kind] = File(path, file.size, file.hash, file.layout)
+        return named
 
-    def _named(self, file: File, path: str) -> File:
-        if path == file.path:
-            return file
-        self._queue.link(self._root + file.path, self._root + path)
-        return File(path, file.size, file.hash, file.layout)
+    def make_links(self) -> None:
+        """Queue the links that have been asked for, which is cheaper for many at once."""
+        links, self._links = self._links, []
+        self._queue.link(self._root, links)
 
     def _adopt(self, file: File) -> File:
         first = self._paths.setdefault(file.hash, file.path)
         if first != file.path:
             os.unlink(self._root + file.path)
-            self._queue.link(self._root + first, self._root + file.path)
+            self._links.append((first, file.path))
         return file
 
 

@@ -40,7 +40,7 @@ class Ledger:
                 before, opening, rest = rest.partition(f'"{group}":['.encode())
                 file.write(before + opening)
                 separator = b"\n"
-                for at in 3 * np.argsort(places[::3]):
+                for at in (3 * np.argsort(places[::3])).data:
                     self._spool.seek(places[at + 1])
                     file.write(separator + self._spool.read(places[at + 2]))
                     separator = b",\n"

@@ -3,9 +3,12 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
-from tdq.arrays.convert import Array
+import numpy as np
+
+from tdq.arrays.convert import Array, is_float, is_numeric
 from tdq.arrays.layout import Layout, native_layout
 from tdq.arrays.scheme import Scheme
 from tdq.arrays.value import whole
@@ -20,6 +23,15 @@ type Layouts = Layout | list[Layout] | tuple[Layout, ...] | None
 Keep = Literal["all", "quantized", "statistics"]
 
 _OWN = Target()
+
+
+class Treatment(NamedTuple):
+    """What becomes of one tensor."""
+
+    dtype_name: str
+    form: Form
+    scheme: Scheme | None
+    static: TensorRange | None  # what its scale comes from, if not from its own values
 
 
 class Policy:
@@ -66,7 +78,7 @@ class Policy:
         self.queue_bytes = whole("queue_bytes", queue_bytes, 0)
         self.matched: set[str] = set()
         self._ranks: set[tuple[bool, int]] = set()
-        self._plain_forms: dict[tuple[bool, int], Form] = {}
+        self._treatments: dict[tuple[object, ...], Treatment] = {}
         self._resolved: dict[tuple[Scheme, int | None], Scheme] = {}
 
     def describe(self) -> str:
@@ -75,7 +87,7 @@ class Policy:
             {
                 key: value
                 for key, value in vars(self).items()
-                if key not in ("queue_bytes", "matched", "_ranks", "_plain_forms", "_resolved")
+                if key not in ("queue_bytes", "matched", "_ranks", "_treatments", "_resolved")
             }
         )
 
@@ -93,26 +105,21 @@ class Policy:
     def stem_of(self, tensor: Tensor, number: int) -> str:
         return self._target_for(tensor).stem_of(tensor, number)
 
-    def form_for(self, tensor: Tensor, array: Array) -> Form:
-        """The user's layout and text come first. A target pads integers that the user does not."""
-        if form := self._plain_forms.get((tensor.is_weight, array.ndim)):
-            return form
-        target, rank = self._target_for(tensor), array.ndim
-        self._ranks.add((tensor.is_weight, rank))
-        layouts = self._weight_layouts if tensor.is_weight else self._layouts
-        layout = layouts.get(rank) or target.order_for(rank)
-        layout = layout or (Layout(tensor.axes) if tensor.axes else None)
-        text = self._text or target.text_for(tensor)
-        if type(target) is Target:  # any other may tell tensors of one rank apart
-            return self._plain_forms.setdefault(
-                (tensor.is_weight, rank), Form(layout, layout, text)
-            )
-        if not (target.name and rank) or (layout and layout != layout.unpadded()):
-            return Form(layout, layout, text)
-        order = layout or target.usual_order(array.shape, tensor.is_model_input)
-        padded = target.padded(tensor, array.shape, order) or layout
-        is_on_board = array.dtype.kind in "iu" and array.itemsize <= 4  # unlike int64 shapes
-        return Form(padded if is_on_board else layout, padded, text)
+    def treatment_of(self, tensor: Tensor, array: Array) -> Treatment:
+        dtype = array.dtype
+        kind = (dtype, array.ndim, tensor.is_weight, tensor.output_axis, tensor.axes)
+        if known := self._treatments.get(kind):
+            return known
+        dtype_name, is_real = _describe(dtype)
+        form = self._form_for(tensor, array)
+        scheme = self._scheme_for(tensor, array.ndim) if is_real else None
+        static = None
+        if self._calibration is not None and scheme is not None and not tensor.is_weight:
+            static = self._calibration.range_of(tensor.first_name)
+        treatment = Treatment(dtype_name, form, scheme, static)
+        if self._treats_alike(tensor):
+            self._treatments[kind] = treatment
+        return treatment
 
     def unused_layouts(self) -> list[Layout]:
         sides = {False: self._layouts, True: self._weight_layouts}
@@ -123,7 +130,29 @@ class Policy:
             if (side, rank) not in self._ranks
         ]
 
-    def scheme_for(self, tensor: Tensor, rank: int) -> Scheme | None:
+    def _treats_alike(self, tensor: Tensor) -> bool:
+        """Whether nothing goes by the names or extents of the tensors on this one's side."""
+        if tensor.is_weight:
+            return self._weights.keys() <= {"*"}
+        is_plain = type(self.target) is Target and self._calibration is None
+        return is_plain and self._activations.keys() <= {"*"}
+
+    def _form_for(self, tensor: Tensor, array: Array) -> Form:
+        """The user's layout and text come first. A target pads integers that the user does not."""
+        target, rank = self._target_for(tensor), array.ndim
+        self._ranks.add((tensor.is_weight, rank))
+        layouts = self._weight_layouts if tensor.is_weight else self._layouts
+        layout = layouts.get(rank) or target.order_for(rank)
+        layout = layout or (Layout(tensor.axes) if tensor.axes else None)
+        text = self._text or target.text_for(tensor)
+        if not (target.name and rank) or (layout and layout != layout.unpadded()):
+            return Form(layout, layout, text)
+        order = layout or target.usual_order(array.shape, tensor.is_model_input)
+        padded = target.padded(tensor, array.shape, order) or layout
+        is_on_board = array.dtype.kind in "iu" and array.itemsize <= 4  # unlike int64 shapes
+        return Form(padded if is_on_board else layout, padded, text)
+
+    def _scheme_for(self, tensor: Tensor, rank: int) -> Scheme | None:
         schemes = self._weights if tensor.is_weight else self._activations
         matching = self._matching(schemes, tensor)
         default = self._weight_default if tensor.is_weight else self._activation_default
@@ -140,12 +169,6 @@ class Policy:
                 "give axis=0 for Linear and Conv weights, and axis=1 for ConvTranspose and GPT-2"
             )
         return self._along(scheme, tensor.output_axis)
-
-    def range_for(self, tensor: Tensor) -> TensorRange | None:
-        """What a quantized tensor's scale comes from, if not from its own values."""
-        if self._calibration is None or tensor.is_weight:
-            return None
-        return self._calibration.range_of(tensor.first_name)
 
     def _checked(self, calibration: Calibration | str | os.PathLike[str]) -> Calibration:
         schemes = list(filter(None, (self._activation_default, *self._activations.values())))
@@ -175,6 +198,14 @@ class Policy:
         found = [p for p in patterns if matches(p, labels)]
         self.matched.update(found)
         return found
+
+
+@lru_cache
+def _describe(dtype: np.dtype[Any]) -> tuple[str, bool]:
+    """A dtype's name, and whether it holds reals."""
+    if not is_numeric(dtype):
+        raise TypeError(f"the tensor is {dtype}, but a dump holds numbers")
+    return dtype.name, is_float(dtype)
 
 
 def _saturating(option: str, scheme: Scheme) -> Scheme:

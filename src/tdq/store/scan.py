@@ -1,6 +1,7 @@
 """The first pass over a tensor: its hash and its statistics, in pieces of bounded size."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -11,6 +12,8 @@ from tdq.arrays.layout import contiguous
 from tdq.store.manifest import Statistics
 
 PIECE_BYTES = 16 << 20
+
+hash_dense: Callable[[Any], str] = xxhash.xxh3_128_hexdigest  # of a C-contiguous array, at once
 
 
 def pieces(array: Array) -> Iterator[Array]:
@@ -30,7 +33,7 @@ def pieces(array: Array) -> Iterator[Array]:
 def hash_of(array: Array) -> str:
     if array.nbytes <= PIECE_BYTES:
         _core.note_streamed(array.size)
-        return xxhash.xxh3_128_hexdigest(contiguous(array))
+        return hash_dense(contiguous(array))
     hasher = xxhash.xxh3_128()
     for piece in pieces(array):
         hasher.update(bytes_of(piece).data)
@@ -61,8 +64,4 @@ class Scanner:
     def statistics(self) -> Statistics:
         if self._integers:
             return Statistics(min(self._integers), max(self._integers))
-        found = self.range
-        low, high = (found.min, found.max) if found.min <= found.max else (None, None)
-        return Statistics(
-            low, high, found.nans, found.positive_infinities, found.negative_infinities
-        )
+        return Statistics(*self.range.statistics())

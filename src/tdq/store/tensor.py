@@ -1,8 +1,10 @@
 """What a source of tensors hands to a dump."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from copy import replace
 from typing import Any, NamedTuple, Protocol
+
+from msgspec import Struct
 
 from tdq.arrays.convert import Array
 from tdq.store.layer import Layer
@@ -23,8 +25,7 @@ def array_of(values: Array | Integers) -> Array:
     return values.array if isinstance(values, Integers) else values
 
 
-@dataclass(slots=True)
-class Tensor:
+class Tensor(Struct):
     name: str
     role: Role
     read: Callable[[], Array | Integers]  # called only if the tensor is wanted
@@ -41,7 +42,7 @@ class Tensor:
     port: int | None = None  # its place among the model's own inputs or outputs
     is_lasting: bool = False  # an activation that, like a weight, stays as it is until `flush`
     axes: str = ""  # their order, where the source states it
-    is_weight: bool = field(init=False)
+    is_weight: bool = False  # follows from the role
 
     def __post_init__(self) -> None:
         self.is_weight = self.role in ("weight", "buffer")

@@ -5,16 +5,15 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 import tdq
 from tdq import _core
-from tdq.arrays.convert import Array, is_float, is_narrow, is_numeric
+from tdq.arrays.convert import Array, is_narrow
 from tdq.arrays.layout import contiguous
 from tdq.store import manifest, scan
 from tdq.store.encoder import Encoded, Encoder
@@ -25,11 +24,16 @@ from tdq.store.manifest import Batch, Manifest, Omission, Record, Sample
 from tdq.store.options import Policy
 from tdq.store.ownership import check_replaceable
 from tdq.store.staging import new_folder
-from tdq.store.tensor import Integers, Tensor, array_of
+from tdq.store.tensor import Integers, Tensor
 
 _HELD = "held"  # the folder for files whose names are not known yet
 # Between two layers of a model the cache is cold, and one record costs as much as four in a row.
 _RECORDS_AT_ONCE = 32
+
+
+type _Stored = tuple[
+    Record, str
+]  # which names the files that first had its contents, and their stem
 
 
 class Writer:
@@ -53,7 +57,7 @@ class Writer:
         self._files = Files(root, self._queue)
         self._encoded: dict[tuple[object, ...], Encoded] = {}
         self._ledger = Ledger(root)
-        self._unentered: list[tuple[Record, str, str]] = []
+        self._unentered: list[tuple[_Stored, str, str]] = []
 
         self._port_owners: dict[str, str] = {}
         self._count = 0
@@ -68,8 +72,8 @@ class Writer:
     def hold(self, tensor: Tensor) -> Callable[[int], None]:
         if not self._policy.wants(tensor):
             return lambda number: None
-        record = self._store(tensor, None)
-        return lambda number: self._record(tensor, record, self._stem_of(tensor, number))
+        stored = self._store(tensor, None)
+        return lambda number: self._record(tensor, stored, self._stem_of(tensor, number))
 
     def omit(self, name: str, reason: str) -> None:
         self.omissions.setdefault(name, reason)
@@ -115,8 +119,7 @@ class Writer:
             return stem
         return f"{stem}~{number}"
 
-    def _store(self, tensor: Tensor, stem: str | None) -> Record:
-        """The record names the files that first had these contents."""
+    def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
         with self._lock:
             try:
                 return self._encode(tensor, tensor.read(), stem or f"{_HELD}/{self._count}")
@@ -125,22 +128,19 @@ class Writer:
                 self._failure = error
                 raise
 
-    def _encode(self, tensor: Tensor, values: Array | Integers, stem: str) -> Record:
-        born = values if isinstance(values, Integers) else None
-        array = array_of(values)
-        if born is not None and is_narrow(array.dtype):  # 4-bit integers, one to a byte
-            array = array.astype(np.uint8 if array.dtype.name[0] == "u" else np.int8)
-        dtype_name, is_real = _describe(array.dtype)
-        form = self._policy.form_for(tensor, array)
-        scheme = self._policy.scheme_for(tensor, array.ndim) if is_real else None
-        static = None if scheme is None else self._policy.range_for(tensor)
+    def _encode(self, tensor: Tensor, values: Array | Integers, stem: str) -> _Stored:
+        born, array = (
+            (values, _widened(values.array)) if isinstance(values, Integers) else (None, values)
+        )
+        dtype_name, form, scheme, static = self._policy.treatment_of(tensor, array)
         digest = None
         # Most activations repeat another, so it pays to read them once more before writing.
         if array.nbytes <= scan.PIECE_BYTES or (array.flags.c_contiguous and not tensor.is_weight):
             array = contiguous(array)
             digest = scan.hash_of(array)
+        shape = array.shape
         # The policy keeps its schemes alive, so their addresses tell them apart.
-        key = (digest, dtype_name, array.shape, id(scheme), form, static)
+        key = (digest, dtype_name, shape, id(scheme), form, static)
         encoded = self._encoded.get(key) if born is None else None
         if encoded is None:
             encoder = Encoder(self._files, self._policy.keep, stem, array, form, static)
@@ -150,13 +150,12 @@ class Writer:
                 self._queue.repay()
             if digest is not None and born is None:
                 self._encoded[key] = encoded
-        self._count += 1
-        return Record(
+        record = Record(
             tensor.name,
             tensor.role,
-            self._count - 1,
+            self._count,
             dtype_name,
-            array.shape,
+            shape,
             encoded.hash,
             encoded.statistics,
             encoded.files,
@@ -167,12 +166,14 @@ class Writer:
             tensor.module,
             tensor.layer,
         )
+        self._count += 1
+        return record, encoded.stem
 
-    def _record(self, tensor: Tensor, record: Record, stem: str) -> None:
+    def _record(self, tensor: Tensor, stored: _Stored, stem: str) -> None:
         group = "weights" if tensor.is_weight else "activations"
         with self._lock:
             self.counts[group] += 1
-            self._unentered.append((record, group, stem))
+            self._unentered.append((stored, group, stem))
             if len(self._unentered) >= _RECORDS_AT_ONCE:
                 self._enter_records()
             self.step()
@@ -185,9 +186,11 @@ class Writer:
                 return
             try:
                 with naming(self.root / manifest.FILE_NAME):
-                    for record, group, stem in batch:
-                        files = self._files.under(stem, record.files)
-                        self._ledger.add(replace(record, files=files), group)
+                    for (record, first_stem), group, stem in batch:
+                        if stem != first_stem:
+                            record = replace(record, files=self._files.under(stem, record.files))
+                        self._ledger.add(record, group)
+                self._files.make_links()
             except BaseException as error:
                 self._failure = error
                 raise
@@ -205,9 +208,8 @@ def writing(out: str | os.PathLike[str], policy: Policy, overwrite: bool) -> Ite
             writer.close()
 
 
-@lru_cache
-def _describe(dtype: np.dtype[Any]) -> tuple[str, bool]:
-    """A dtype's name, and whether it holds reals."""
-    if not is_numeric(dtype):
-        raise TypeError(f"the tensor is {dtype}, but a dump holds numbers")
-    return dtype.name, is_float(dtype)
+def _widened(integers: Array) -> Array:
+    """4-bit integers are stored one to a byte."""
+    if not is_narrow(integers.dtype):
+        return integers
+    return integers.astype(np.uint8 if integers.dtype.name[0] == "u" else np.int8)

@@ -4,11 +4,11 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
+from msgspec import Struct, field
 from torch._C._functorch import is_functorch_wrapped_tensor
 
 from tdq.arrays.nesting import tensors_in
@@ -17,8 +17,7 @@ from tdq.store.manifest import Role
 from tdq.store.tensor import Sink, Tensor
 
 
-@dataclass
-class Call:
+class Call(Struct):
     """One call of a module that has not returned yet."""
 
     name: str  # such as "relu#1"

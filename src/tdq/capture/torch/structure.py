@@ -70,11 +70,13 @@ def hidden_tensors(modules: dict[str, nn.Module]) -> tuple[dict[str, torch.Tenso
     packed = []
     for name, module in modules.items():
         prefix = f"{name}." if name else ""
-        found |= {
-            prefix + key: value
-            for key, value in vars(module).items()
-            if type(value) is torch.Tensor
-        }
+        attributes = vars(module)
+        if torch.Tensor in map(type, attributes.values()):  # which is seldom, and quick to ask
+            found |= {
+                prefix + key: value
+                for key, value in attributes.items()
+                if type(value) is torch.Tensor
+            }
         if isinstance(module, torch.jit.ScriptModule) and hasattr(module, "forward"):
             graph: Any = module.graph
             constants = (node.output().toIValue() for node in graph.findAllNodes("prim::Constant"))

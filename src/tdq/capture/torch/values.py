@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from msgspec import Struct
 from torch.utils.dlpack import to_dlpack
 
 from tdq.arrays.convert import Array, from_torch
 from tdq.store.tensor import Integers
 
 
-class _Exported:
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self._tensor = tensor
+class _Exported(Struct):
+    tensor: torch.Tensor
 
     def __dlpack__(self, **_: Any) -> Any:
-        return to_dlpack(self._tensor)
+        return to_dlpack(self.tensor)
 
 
 def _share(tensor: torch.Tensor) -> Array:
