@@ -1,9 +1,9 @@
 #include "host/cores.hpp"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <thread>
 
 namespace tdq::detail {
 
@@ -32,6 +32,15 @@ void leave_core([[maybe_unused]] int core) {
   CPU_CLR(core, &others);
   if (sched_setaffinity(0, sizeof others, &others) == 0)
     sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
+void bring_to_this_core([[maybe_unused]] std::thread& thread) {
+#if defined(__linux__)
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(current_core(), &only);
+  pthread_setaffinity_np(thread.native_handle(), sizeof only, &only);
 #endif
 }
 

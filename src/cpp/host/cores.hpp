@@ -1,5 +1,7 @@
 #pragma once
 
+#include <thread>
+
 namespace tdq::detail {
 
 // The cores that this process may use.
@@ -12,5 +14,9 @@ int current_core();
 // In a virtual machine Linux often wakes a worker on its caller's core, since the idle ones look
 // busy to it, and a worker that keeps going back to sleep is never moved.
 void leave_core(int core);
+
+// Gives this core to a thread that the caller is about to wait for. Its own may be held for
+// milliseconds by a framework's spinning thread.
+void bring_to_this_core(std::thread& thread);
 
 }  // namespace tdq::detail

@@ -43,6 +43,7 @@ Status WriteQueue::work_until(Lock& lock, const Condition& is_done, std::size_t 
 WriteQueue::WriteQueue(std::size_t capacity) : capacity_(capacity), thread_([this] { serve(); }) {}
 
 WriteQueue::~WriteQueue() {
+  bring_to_this_core(thread_);
   {
     const Lock lock(mutex_);
     is_closing_ = true;
@@ -95,6 +96,7 @@ void WriteQueue::run_beside(const std::function<void()>& task) {
     if (jobs_.bytes() <= kTeamBacklog) is_serving_ = false;
     static_cast<void>(work_until(lock, [&] { return is_over; }, kTeamStep));
   };
+  leader_ = std::this_thread::get_id();
   is_in_team_ = true;
   team_.run(lead, help);
   is_in_team_ = false;
@@ -117,7 +119,7 @@ Status WriteQueue::give_back() {
 
 Status WriteQueue::wait() {
   Lock lock(mutex_);
-  wake_above(kWorthWaking);
+  if (!is_in_team_) wake_above(kWorthWaking);
   return work_until(lock, [this] { return jobs_.bytes() == 0; });
 }
 

@@ -35,6 +35,8 @@ class WriteQueue {
 
   // Calls `task`, which must not throw. Meanwhile an OpenMP thread writes, if it would only spin.
   void run_beside(const std::function<void()>& task);
+  // Whether OpenMP threads have written beside this thread, and so may be spinning now.
+  bool has_team() const { return leader_ == std::this_thread::get_id(); }
 
   bool borrows(ConstBuffer memory) const;
   Status repay();
@@ -60,6 +62,7 @@ class WriteQueue {
   CopyRing copies_;
   bool has_seen_large_loan_ = false;
   bool is_in_team_ = false;
+  std::thread::id leader_;
   mutable std::mutex mutex_;
   std::condition_variable woken_;
   std::condition_variable changed_;

@@ -73,6 +73,8 @@ class ArrayQueue {
     return result;
   }
 
+  bool has_team() const { return queue_ && queue_->has_team(); }
+
   void repay() {
     if (lent_.empty()) return;
     call([](auto& queue) { return queue.repay(); });
@@ -139,6 +141,7 @@ void bind_file(py::module_& module) {
       .def("write", &ArrayQueue::write)
       .def("link", &ArrayQueue::link)
       .def("run_beside", &ArrayQueue::run_beside)
+      .def("has_team", &ArrayQueue::has_team)
       .def("repay", &ArrayQueue::repay)
       .def("wait", &ArrayQueue::wait)
       .def("give_back", &ArrayQueue::give_back)

@@ -1,7 +1,6 @@
 """The one writer of dumps."""
 
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ from tdq.store.ownership import check_replaceable
 from tdq.store.staging import new_folder
 from tdq.store.tensor import Integers, Tensor
 
-_HELD = "held"  # the folder for files whose names are not known yet
+_HELD = "held-"  # begins the names of files whose own are not known yet
 # Between two layers of a model the cache is cold, and one record costs as much as four in a row.
 _RECORDS_AT_ONCE = 32
 
@@ -51,7 +50,7 @@ class Writer:
         self.root = root
         self._policy = policy
 
-        for folder in ("weights", "activations", _HELD):
+        for folder in ("weights", "activations"):
             (root / folder).mkdir()
         self._queue = _core.WriteQueue(policy.queue_bytes)
         self._files = Files(root, self._queue)
@@ -92,6 +91,15 @@ class Writer:
             self._ledger.close()
 
     def finish(self) -> None:
+        with self._lock:
+            if self._queue.has_team():
+                self._queue.run_beside(self._write_rest)
+            else:
+                self._write_rest()
+        for path in list(self.root.glob(f"{_HELD}*")):
+            path.unlink()
+
+    def _write_rest(self) -> None:
         omissions = [Omission(*omission) for omission in self.omissions.items()]
         frame = Manifest(
             manifest.FORMAT,
@@ -103,14 +111,11 @@ class Writer:
             self.batch,
             self.sample,
         )
-        with self._lock:
-            self._enter_records()
-            if self._failure is not None:  # the model's own code may have caught it
-                raise self._failure
-            self._ledger.write(frame)
-            self._queue.wait()
-        with uninterrupted():
-            shutil.rmtree(self.root / _HELD)
+        self._enter_records()
+        if self._failure is not None:  # the model's own code may have caught it
+            raise self._failure
+        self._ledger.write(frame)
+        self._queue.wait()
 
     def _stem_of(self, tensor: Tensor, number: int) -> str:
         """A target may name a file by its port alone, which a later call or stage has too."""
@@ -122,7 +127,7 @@ class Writer:
     def _store(self, tensor: Tensor, stem: str | None) -> _Stored:
         with self._lock:
             try:
-                return self._encode(tensor, tensor.read(), stem or f"{_HELD}/{self._count}")
+                return self._encode(tensor, tensor.read(), stem or f"{_HELD}{self._count}")
             except BaseException as error:
                 error.add_note(f"This happened while dumping {tensor.name}.")
                 self._failure = error
