@@ -5,7 +5,6 @@
 #endif
 
 #include <cstring>
-#include <new>
 
 #include "host/system.hpp"
 
@@ -13,7 +12,6 @@ namespace tdq::detail {
 namespace {
 
 constexpr std::size_t kCacheLine = 64;
-constexpr std::align_val_t kLargePage{std::size_t{2} << 20};
 
 // `to` is aligned.
 void copy_past_cache(char* to, const char* from, std::size_t bytes) {
@@ -31,10 +29,7 @@ void copy_past_cache(char* to, const char* from, std::size_t bytes) {
 }  // namespace
 
 ConstBuffer CopyRing::place_for(std::size_t bytes) {
-  if (!memory_) {
-    memory_.reset(static_cast<char*>(operator new(kBytes, kLargePage)));
-    prefer_large_pages({memory_.get(), kBytes});
-  }
+  if (!memory_) memory_.reset(static_cast<char*>(map_memory(kBytes)));
   if (next_ + bytes > kBytes) rewind();
   return {memory_.get() + next_, bytes};
 }
@@ -46,6 +41,6 @@ ConstBuffer CopyRing::copy(ConstBuffer contents) {
   return place;
 }
 
-void CopyRing::Free::operator()(char* memory) const { operator delete(memory, kLargePage); }
+void CopyRing::Unmap::operator()(char* memory) const { unmap({memory, kBytes}); }
 
 }  // namespace tdq::detail

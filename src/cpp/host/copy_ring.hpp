@@ -15,18 +15,19 @@ class CopyRing {
  public:
   static constexpr std::size_t kBytes = std::size_t{8} << 20;
 
-  // Where the next copy, of up to `kBytes`, will lie.
+  // Where the next copy, of up to `kBytes`, will lie. It is null if there is no memory.
   ConstBuffer place_for(std::size_t bytes);
   ConstBuffer copy(ConstBuffer contents);
   // Lets a ring that is seldom full touch few of its pages.
   void rewind() { next_ = 0; }
 
  private:
-  struct Free {
+  struct Unmap {
     void operator()(char* memory) const;
   };
 
-  std::unique_ptr<char, Free> memory_;  // allocated on first use
+  // Mapped on first use. Freeing this much would make malloc give the model's pages back too.
+  std::unique_ptr<char, Unmap> memory_;
   std::size_t next_ = 0;
 };
 

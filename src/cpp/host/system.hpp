@@ -34,10 +34,10 @@ class Descriptor {
   int value_ = -1;
 };
 
+// New pages that belong to no file, or null.
+void* map_memory(std::size_t bytes);
 void unmap(Buffer mapping);
 void release_pages(Buffer mapping);
-// A hint. Where the system has large pages, a fault then maps 2 MiB instead of 4 KiB.
-void prefer_large_pages(Buffer pages);
 
 int make_link(const char* existing, const char* path);
 int remove_file(const char* path);

@@ -12,6 +12,16 @@
 #include "host/system.hpp"
 
 namespace tdq::detail {
+namespace {
+
+// Where the system has large pages, a fault then maps 2 MiB instead of 4 KiB.
+void prefer_large_pages([[maybe_unused]] Buffer pages) {
+#if defined(MADV_HUGEPAGE)
+  ::madvise(pages.data, pages.bytes, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
 
 int Descriptor::open(const char* path, std::uint64_t& bytes) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -78,15 +88,17 @@ int Descriptor::map(std::size_t bytes, bool writable, void*& data) const {
   return 0;
 }
 
+void* map_memory(std::size_t bytes) {
+  void* const mapped =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  prefer_large_pages({mapped, bytes});
+  return mapped;
+}
+
 void unmap(Buffer mapping) { ::munmap(mapping.data, mapping.bytes); }
 
 void release_pages(Buffer mapping) { ::madvise(mapping.data, mapping.bytes, MADV_DONTNEED); }
-
-void prefer_large_pages([[maybe_unused]] Buffer pages) {
-#if defined(MADV_HUGEPAGE)
-  ::madvise(pages.data, pages.bytes, MADV_HUGEPAGE);
-#endif
-}
 
 int make_link(const char* existing, const char* path) {
   return ::link(existing, path) == 0 ? 0 : errno;

@@ -99,12 +99,21 @@ int Descriptor::map(std::size_t bytes, bool writable, void*& data) const {
   return error;
 }
 
+void* map_memory(std::size_t bytes) {
+  ULARGE_INTEGER size;
+  size.QuadPart = bytes;
+  const HANDLE section = CreateFileMappingW(INVALID_HANDLE_VALUE, nullptr, PAGE_READWRITE,
+                                            size.HighPart, size.LowPart, nullptr);
+  if (section == nullptr) return nullptr;
+  void* const data = MapViewOfFile(section, FILE_MAP_WRITE, 0, 0, bytes);
+  CloseHandle(section);
+  return data;
+}
+
 void unmap(Buffer mapping) { UnmapViewOfFile(mapping.data); }
 
 // Unlocking pages that are not locked takes them out of the working set.
 void release_pages(Buffer mapping) { VirtualUnlock(mapping.data, mapping.bytes); }
-
-void prefer_large_pages(Buffer /*pages*/) {}
 
 int make_link(const char* existing, const char* path) {
   return CreateHardLinkW(wide(path).c_str(), wide(existing).c_str(), nullptr) ? 0 : last_error();

@@ -72,8 +72,11 @@ Status WriteQueue::lend(std::string path, ConstBuffer contents) {
   const std::size_t waiting = backlog();
   if (waiting == 0) copies_.rewind();
   // A copy takes a fraction of the time of a write, which has to get new pages.
-  if (waiting + contents.bytes <= kLargeBacklog && !borrows(copies_.place_for(contents.bytes)))
-    return add({kLarge, std::move(path), copies_.copy(contents)});
+  if (waiting + contents.bytes <= kLargeBacklog) {
+    const ConstBuffer place = copies_.place_for(contents.bytes);
+    if (place.data != nullptr && !borrows(place))
+      return add({kLarge, std::move(path), copies_.copy(contents)});
+  }
   return add({kLent, std::move(path), contents});
 }
 
