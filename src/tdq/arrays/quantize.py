@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy import ndarray
 
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, as_floats, as_output, dtype_named
@@ -16,6 +17,8 @@ from tdq.arrays.value import extents, small
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
+
+_DEFAULTS = (None, None, True, True, False, False, "half_even", "raise")
 
 
 class Quantized:
@@ -105,10 +108,10 @@ def quantize(
     The options up to `nonfinite` are the fields of a `Scheme`, which may stand in place of `bits`.
     Without `scale`, scales and zero points are derived from the values.
     """
-    scheme = _scheme_of(
-        bits, axis, group_size, signed, symmetric, power_of_two, packed, rounding, nonfinite
-    )
-    array = x if type(x) is np.ndarray and x.dtype.isnative else as_floats(x)
+    options = (axis, group_size, signed, symmetric, power_of_two, packed, rounding, nonfinite)
+    # Looking a scheme up by all its fields takes a tenth of a small call.
+    scheme = _plain_scheme(bits) if options == _DEFAULTS else _scheme_of(bits, *options)
+    array = x if type(x) is ndarray and x.dtype.isnative else as_floats(x)
     native = scheme._native
     where = None if layout is None else native_layout(layout)
     target = None if out is None else as_output(out)
@@ -126,7 +129,7 @@ def quantize(
         zero_point = _zero_points(scheme, scale.shape)
         room = None if scheme.symmetric else zero_point
         data = _core.quantize_deriving(array, native, where, target, scale, room)
-    return Quantized(data, scale, zero_point, scheme, array.shape, layout)
+    return Quantized(data, scale, zero_point, scheme, array.shape, layout, None)
 
 
 def dequantize(
@@ -176,6 +179,11 @@ def _scheme_of(bits: int | Scheme, *values: Any) -> Scheme:
     if Scheme(4, **fields) != Scheme(4):
         raise TypeError("a Scheme already has axis, rounding and the like: set them there")
     return bits
+
+
+@lru_cache(maxsize=256, typed=True)
+def _plain_scheme(bits: int | Scheme) -> Scheme:
+    return _scheme_of(bits, *_DEFAULTS)
 
 
 def _zero_points(scheme: Scheme, shape: tuple[int, ...]) -> Array:
