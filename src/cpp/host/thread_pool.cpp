@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "host/cores.hpp"
@@ -73,9 +74,7 @@ class Pool {
     if (is_taken_.exchange(true, std::memory_order_acquire)) return false;
     hire(threads - 1);
     caller_core_.store(current_core(), std::memory_order_relaxed);
-    job_ = {&task, count, std::min(threads, workers_ + 1), direction};
-    for (int share = 0; share < job_.shares; ++share)
-      claimed_[share].count.store(0, std::memory_order_relaxed);
+    job_ = {task, count, std::min(threads, workers_ + 1), direction};
     open_job_.store(++jobs_);
     if (sleepers_.load() > 0) {
       {
@@ -92,13 +91,15 @@ class Pool {
       done_.wait(lock, is_done);
       caller_waits_.store(false);
     }
+    for (int share = 0; share < job_.shares; ++share)
+      claimed_[share].count.store(0, std::memory_order_relaxed);
     is_taken_.store(false, std::memory_order_release);
     return true;
   }
 
  private:
   struct Job {
-    const Callback<Index>* task;
+    std::optional<Callback<Index>> task;
     Index count;
     int shares;
     Direction direction;
@@ -149,15 +150,18 @@ class Pool {
     }
   }
 
+  // A claim may fetch a cache line from another die, so none is made that is of no use.
   void work(int own_share) {
     for (int i = 0; i < job_.shares; ++i) {
       const int share = (own_share + i) % job_.shares;
       const Index begin = job_.count * share / job_.shares;
       const Index end = job_.count * (share + 1) / job_.shares;
+      if (i > 0 && share == 0 && end == 1) continue;  // the caller starts on that one task
       for (;;) {
         const Index taken = claimed_[share].count.fetch_add(1, std::memory_order_relaxed);
         if (taken >= end - begin) break;
         (*job_.task)(job_.direction == Direction::forwards ? begin + taken : end - 1 - taken);
+        if (taken + 1 == end - begin) break;
       }
     }
   }
@@ -165,12 +169,13 @@ class Pool {
   std::atomic<bool> is_taken_{false};
   int workers_ = 0;
   std::uint64_t jobs_ = 0;
-  Job job_ = {};
   std::atomic<int> started_{0};
   std::atomic<int> caller_core_{-1};
+  // Workers watch the first of these lines and the caller the second, so nothing else is on them.
+  alignas(128) Job job_ = {};
   std::atomic<std::uint64_t> open_job_{0};  // 0 once workers may no longer join
-  std::atomic<int> working_{0};
-  std::atomic<int> sleepers_{0};
+  alignas(128) std::atomic<int> working_{0};
+  alignas(128) std::atomic<int> sleepers_{0};
   std::atomic<bool> caller_waits_{false};
   std::mutex mutex_;
   std::condition_variable wake_;
