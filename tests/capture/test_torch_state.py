@@ -73,6 +73,25 @@ def test_ctrl_c_never_blocks_the_next_dump_or_leaves_torch_switched(out):
     assert python(script, out).stdout == "True True\n"
 
 
+def test_ctrl_c_leaves_no_op_watched_and_no_fast_path_off(out):
+    script = """
+        import sys, tdq, torch, torch._dynamo
+        from processes import interrupt_everywhere
+        options = dict(level="ops", open_attention=True, overwrite=True)
+        job = lambda: tdq.dump(torch.nn.Tanh(), sys.argv[1], torch.ones(2), **options)
+        for within in ("_python_dispatch.py", "/jit/", "/attention/", "/_dynamo/", "watch.py"):
+            assert interrupt_everywhere(job, within) > 3
+            print(
+                torch._C._len_torch_dispatch_stack(),
+                torch._C._get_graph_executor_optimize(),
+                torch.backends.cuda.flash_sdp_enabled(),
+                torch.backends.mha.get_fastpath_enabled(),
+                torch._dynamo.eval_frame._stance.stance,
+            )
+    """
+    assert python(script, out).stdout == "0 True True True default\n" * 5
+
+
 def test_constants_count_as_weights(tmp_path):
     model = Apply(lambda self, x: x * self.table)
     model.table = torch.arange(3.0)

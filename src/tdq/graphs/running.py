@@ -4,7 +4,7 @@ import copy
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -59,6 +59,21 @@ def undoing(undo: Callable[[], None]) -> Iterator[None]:
         except KeyboardInterrupt:
             undo()
             raise
+
+
+@contextmanager
+def switched(switch: Callable[[ExitStack], None]) -> Iterator[None]:
+    """`switch` changes torch's settings, and stacks their undoing. Ctrl-C cuts neither short."""
+    undo = ExitStack()
+
+    def switch_back() -> None:
+        with uninterrupted():
+            undo.close()
+
+    with undoing(switch_back):
+        with uninterrupted():
+            switch(undo)
+        yield
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from tdq.capture.source import Source
 from tdq.capture.torch import structure
 from tdq.capture.torch.watch import watching
 from tdq.capture.torch.weights import give_weights
-from tdq.graphs.running import arguments_for, device_of, evaluating
+from tdq.graphs.running import arguments_for, device_of, evaluating, switched
 from tdq.store.tensor import Sink
 
 
@@ -65,12 +65,12 @@ class TorchSource(Source):
     def run(self, inputs: Any, sink: Sink) -> None:
         structure.check_not_frozen_in_training(self._model)
         args, kwargs = arguments_for(self._model, inputs)
-        with ExitStack() as casts, self.watching(sink):
-            for key, dtype in self._autocast.items():  # it is per thread, and this may be a worker
-                casts.enter_context(
-                    torch.autocast(key.partition(" ")[2], getattr(torch, str(dtype)))
-                )
+        with switched(self._cast), self.watching(sink):
             self._model(*args, **kwargs)
+
+    def _cast(self, undo: ExitStack) -> None:
+        for key, dtype in self._autocast.items():  # it is per thread, and this may be a worker
+            undo.enter_context(torch.autocast(key.partition(" ")[2], getattr(torch, str(dtype))))
 
     def watching(self, sink: Sink) -> AbstractContextManager[nn.Module]:
         return watching(self._model, sink, self.depth)

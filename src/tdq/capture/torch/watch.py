@@ -14,7 +14,7 @@ from tdq.capture.torch.calls import CallLog
 from tdq.capture.torch.lstm import give_lstm_steps
 from tdq.capture.torch.ops import OpWatcher
 from tdq.capture.torch.structure import is_opaque, named_modules, op_of
-from tdq.graphs.running import undoing
+from tdq.graphs.running import switched, undoing
 from tdq.store.tensor import Sink
 
 # Module.__call__ goes through this attribute if it is set. Hooks would do, except that torch turns
@@ -35,15 +35,7 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
     )
     log = CallLog(sink, weights)
     replaced: list[tuple[nn.Module, object]] = []
-    with undoing(partial(_restore, replaced)), ExitStack() as undo:
-        if "torch._dynamo" in sys.modules:  # or else nothing is compiled
-            undo.enter_context(torch.compiler.set_stance("force_eager"))
-        if depth.open_attention:
-            undo.enter_context(torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH))
-            undo.callback(
-                torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
-            )
-            torch.backends.mha.set_fastpath_enabled(False)
+    with undoing(partial(_restore, replaced)), switched(partial(_turn_off_shortcuts, depth)):
         for name, module in modules:
             before = vars(module).get(_CALL)
             if isinstance(before, partial) and before.func is _call:
@@ -91,7 +83,7 @@ def _call(
     thread.stack.append(call)
     try:
         is_first_to_see = (depth.level == "ops" or is_graph) and not thread.sees_ops
-        with _seeing_ops(log) if is_first_to_see else _NOTHING:
+        with switched(partial(_see_ops, log)) if is_first_to_see else _NOTHING:
             result = module._call_impl(*args, **kwargs)  # type: ignore[no-untyped-call]
             number = log.between_ops(log.leave, call, result)
         if depth.lstm_steps and isinstance(module, nn.LSTM):
@@ -124,12 +116,20 @@ def _call(
     return result
 
 
-@contextmanager
-def _seeing_ops(log: CallLog) -> Iterator[None]:
+def _turn_off_shortcuts(depth: Depth, undo: ExitStack) -> None:
+    if "torch._dynamo" in sys.modules:  # or else nothing is compiled
+        undo.enter_context(torch.compiler.set_stance("force_eager"))
+    if depth.open_attention:
+        undo.enter_context(torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH))
+        undo.callback(
+            torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled()
+        )
+        torch.backends.mha.set_fastpath_enabled(False)
+
+
+def _see_ops(log: CallLog, undo: ExitStack) -> None:
     log.thread.sees_ops = True
-    try:
-        # TorchScript's optimizer would fuse ops out of sight.
-        with torch.jit.optimized_execution(False), OpWatcher(log):
-            yield
-    finally:
-        log.thread.sees_ops = False
+    undo.callback(setattr, log.thread, "sees_ops", False)
+    # TorchScript's optimizer would fuse ops out of sight.
+    undo.enter_context(torch.jit.optimized_execution(False))
+    undo.enter_context(OpWatcher(log))
