@@ -136,6 +136,15 @@ def test_keeping_less(tmp_path):
         statistics["tied"].array  # noqa: B018
 
 
+def test_statistics_need_a_scheme_that_fits_but_no_layout(out):
+    state = {"w": np.full((3, 4), 254, np.float32)}
+    too_small = tdq.Layout("OI", size=8)
+    kept = tdq.dump(state, out, bits=8, keep="statistics", weight_layout=too_small)
+    assert kept.manifest.weights[0].quantization.scale == (2.0,)
+    with pytest.raises(ValueError, match="axis"):
+        tdq.dump(state, out, weights=tdq.Scheme(axis=2), keep="statistics", overwrite=True)
+
+
 def test_any_name_gives_a_safe_and_distinct_file(out):
     names = [
         "a/b",

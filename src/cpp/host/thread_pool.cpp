@@ -14,7 +14,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
-#include <optional>
 #include <thread>
 
 #include "host/cores.hpp"
@@ -67,6 +66,8 @@ class BlockedSignals {
 #endif
 };
 
+constexpr auto kNoTask = [](Index /*task*/) {};
+
 class Pool {
  public:
   // Returns false if the pool is taken, by another thread or by the task that is calling.
@@ -99,7 +100,7 @@ class Pool {
 
  private:
   struct Job {
-    std::optional<Callback<Index>> task;
+    Callback<Index> task;
     Index count;
     int shares;
     Direction direction;
@@ -160,7 +161,7 @@ class Pool {
       for (;;) {
         const Index taken = claimed_[share].count.fetch_add(1, std::memory_order_relaxed);
         if (taken >= end - begin) break;
-        (*job_.task)(job_.direction == Direction::forwards ? begin + taken : end - 1 - taken);
+        job_.task(job_.direction == Direction::forwards ? begin + taken : end - 1 - taken);
         if (taken + 1 == end - begin) break;
       }
     }
@@ -172,7 +173,7 @@ class Pool {
   std::atomic<int> started_{0};
   std::atomic<int> caller_core_{-1};
   // Workers watch the first of these lines and the caller the second, so nothing else is on them.
-  alignas(128) Job job_ = {};
+  alignas(128) Job job_ = {kNoTask, 0, 0, Direction::forwards};
   std::atomic<std::uint64_t> open_job_{0};  // 0 once workers may no longer join
   alignas(128) std::atomic<int> working_{0};
   alignas(128) std::atomic<int> sleepers_{0};

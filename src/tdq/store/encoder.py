@@ -101,12 +101,12 @@ class Encoder:
         return self._written["values"].hash
 
     def _quantize(self, scheme: Scheme) -> Quantization:
+        if self._keep == "statistics":
+            return self._describe_only(scheme)
         array = self._array.astype(np.float32) if is_narrow(self._array.dtype) else self._array
         layout = self._form.quantized_layout
         native, where = scheme._native, native_layout(layout)
         shape, size = _measure(native, where, array.shape)
-        if self._keep == "statistics":
-            return self._describe_only(scheme)
         has_zero_points = not (scheme.symmetric and scheme.signed)
         scale = self._reserve_scales("scale", shape, np.float32)
         zero_point = (
@@ -132,6 +132,7 @@ class Encoder:
 
     def _describe_only(self, scheme: Scheme) -> Quantization:
         if scheme.axis is not None:
+            scheme._native.scale_shape(self._array.shape)  # refuses an axis that is not there
             return Quantization(scheme)
         scale, zero_point = self._derive_scale(scheme)
         return Quantization(scheme, (float(scale),), (int(zero_point),))

@@ -29,10 +29,8 @@ _HELD = "held-"  # begins the names of files whose own are not known yet
 # Between two layers of a model the cache is cold, and one record costs as much as four in a row.
 _RECORDS_AT_ONCE = 32
 
-
-type _Stored = tuple[
-    Record, str
-]  # which names the files that first had its contents, and their stem
+# A record that names the files that first had its contents, and their stem.
+type _Stored = tuple[Record, str]
 
 
 class Writer:
