@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from tdq.arrays.value import extents, small
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-_DEFAULTS = (None, None, True, True, False, False, "half_even", "raise")
+_OPTIONS = list(Scheme.__dataclass_fields__)[1:]
 
 
 class Quantized:
@@ -110,7 +111,8 @@ def quantize(
     """
     options = (axis, group_size, signed, symmetric, power_of_two, packed, rounding, nonfinite)
     # Looking a scheme up by all its fields takes a tenth of a small call.
-    scheme = _plain_scheme(bits) if options == _DEFAULTS else _scheme_of(bits, *options)
+    is_plain = axis is None and options == _DEFAULTS
+    scheme = _plain_scheme(bits) if is_plain else _scheme_of(bits, *options)
     array = x if type(x) is ndarray and x.dtype.isnative else as_floats(x)
     native = scheme._native
     where = None if layout is None else native_layout(layout)
@@ -130,6 +132,9 @@ def quantize(
         room = None if scheme.symmetric else zero_point
         data = _core.quantize_deriving(array, native, where, target, scale, room)
     return Quantized(data, scale, zero_point, scheme, array.shape, layout, None)
+
+
+_DEFAULTS = itemgetter(*_OPTIONS)(quantize.__kwdefaults__ or {})
 
 
 def dequantize(
@@ -171,9 +176,17 @@ def absmax(x: Any, axis: int | None = None, *, nonfinite: NonFinite = "raise") -
     return _core.absmax(as_floats(x), small("axis", axis), saturates(nonfinite))[()]
 
 
-@lru_cache(maxsize=256, typed=True)
 def _scheme_of(bits: int | Scheme, *values: Any) -> Scheme:
-    fields = dict(zip(list(Scheme.__dataclass_fields__)[1:], values, strict=True))
+    try:
+        return _known_scheme(bits, *values)
+    except TypeError:
+        pass  # A list is no key, and Scheme says better what is wrong with one.
+    return _known_scheme.__wrapped__(bits, *values)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _known_scheme(bits: int | Scheme, *values: Any) -> Scheme:
+    fields = dict(zip(_OPTIONS, values, strict=True))
     if not isinstance(bits, Scheme):
         return Scheme(bits, **fields)
     if Scheme(4, **fields) != Scheme(4):

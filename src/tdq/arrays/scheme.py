@@ -56,7 +56,7 @@ class Scheme(Value):
         flags = ("signed", "symmetric", "power_of_two", "packed")
         self._settle(**{flag: bool(getattr(self, flag)) for flag in flags})
         self._settle(bits=whole("bits", self.bits, bits=31))
-        if self.axis != "output":
+        if str(self.axis) != "output":
             self._settle(axis=small("axis", self.axis))
         if self.group_size is not None:
             if self.axis == "output":
