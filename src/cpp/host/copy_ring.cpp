@@ -6,12 +6,13 @@
 
 #include <cstring>
 
+#include "core/sizes.hpp"
 #include "host/system.hpp"
 
 namespace tdq::detail {
 namespace {
 
-constexpr std::size_t kCacheLine = 64;
+constexpr Index kCacheLine = 64;
 
 // `to` is aligned.
 void copy_past_cache(char* to, const char* from, std::size_t bytes) {
@@ -37,7 +38,7 @@ ConstBuffer CopyRing::place_for(std::size_t bytes) {
 ConstBuffer CopyRing::copy(ConstBuffer contents) {
   const ConstBuffer place = place_for(contents.bytes);
   copy_past_cache(memory_.get() + next_, static_cast<const char*>(contents.data), contents.bytes);
-  next_ += (contents.bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+  next_ += static_cast<std::size_t>(round_up(static_cast<Index>(contents.bytes), kCacheLine));
   return place;
 }
 

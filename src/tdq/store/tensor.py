@@ -42,10 +42,10 @@ class Tensor(Struct):
     port: int | None = None  # its place among the model's own inputs or outputs
     is_lasting: bool = False  # an activation that, like a weight, stays as it is until `flush`
     axes: str = ""  # their order, where the source states it
-    is_weight: bool = False  # follows from the role
 
-    def __post_init__(self) -> None:
-        self.is_weight = self.role in ("weight", "buffer")
+    @property
+    def is_weight(self) -> bool:
+        return self.role in ("weight", "buffer")
 
     @property
     def is_fleeting(self) -> bool:
