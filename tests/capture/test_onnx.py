@@ -59,7 +59,7 @@ def unoptimized(path, inputs):
 
 def assert_holds(dump, expected):
     for name, array in expected.items():
-        assert_same(dump.activations[name].array, array)
+        assert_same(dump.find(name)[0].array, array)
 
 
 @pytest.mark.parametrize("memory_bytes", [1, 1 << 30])
@@ -177,17 +177,19 @@ def test_stopping_and_starting_in_the_middle(tmp_path):
     path = save(tmp_path, BRANCHES)
     whole = tdq.dump(path, tmp_path / "whole", INPUTS).activations
     head = tdq.dump(path, tmp_path / "head", {"x": X}, until="b")
-    assert (list(head.activations), list(head.weights)) == (["x", "two", "a", "b"], [])
+    assert (list(head.activations), list(head.weights)) == (["x", "a", "b"], ["two"])
     tail = tdq.dump(path, tmp_path / "tail", {"d": whole["d"].array}).activations
-    assert list(tail) == ["d", "two", "e", "y"]
+    assert list(tail) == ["d", "e", "y"]
     assert (tail["y"].path.name, tail["y"].record.hash) == (
         whole["y"].path.name,
         whole["y"].record.hash,
     )
     with pytest.raises(ValueError, match="the input x is missing"):
         tdq.dump(path, tmp_path / "short", {"c": X})
-    with pytest.raises(ValueError, match="no tensor 'tow'; close names: two"):
-        tdq.dump(path, tmp_path / "typo", INPUTS, until="tow")
+    with pytest.raises(ValueError, match="two is a weight"):
+        tdq.dump(path, tmp_path / "constant", INPUTS, until="two")
+    with pytest.raises(ValueError, match="no tensor 'ee'; close names: e"):
+        tdq.dump(path, tmp_path / "typo", INPUTS, until="ee")
 
 
 def test_stages_with_python_between_them(tmp_path, out):
@@ -350,8 +352,52 @@ def test_a_zero_point_that_is_shared_through_an_identity(tmp_path, out):
     assert tdq.dump(path, out).weights["w"].quantized.dequantize().tolist() == [0, 0.5, 3]
 
 
-def test_weights_inside_a_branch_are_listed_without_inputs(tmp_path, out):
-    branch = "b () => (float[1] r) <float[1] inner = {2}> { r = Add(inner, w) }"
-    nodes = f"{{ y = If<then_branch = {branch}, else_branch = {branch}>(c) }}"
+def test_weights_inside_branches(tmp_path, out):
+    leaf = "l () => (float[1] s) { k = Constant<value = float[1] {3}>() s = Neg(k) }"
+    then = "t () => (float[1] r) <float[1] k = {2}> { r = Add(k, w) }"
+    other = f"e () => (float[1] r) {{ r = If<then_branch = {leaf}, else_branch = {leaf}>(c) }}"
+    nodes = f"{{ a = Neg(w) y = If<then_branch = {then}, else_branch = {other}>(c) }}"
     path = save(tmp_path, f"g (bool c) => (float[1] y) {nodes}", w=np.float32([1]))
-    assert list(tdq.dump(path, out).not_captured) == ["y"]
+    weights = tdq.dump(path, out).weights
+    assert {name: entry.array.item() for name, entry in weights.items()} == {
+        "w": 1,
+        "y/then_branch/k": 2,
+        "y/else_branch/r/then_branch/k": 3,
+        "y/else_branch/r/else_branch/k": 3,
+    }
+    assert list(tdq.dump(path, tmp_path / "head", until="a").weights) == ["w"]
+
+
+@pytest.mark.parametrize("memory_bytes", [1, 1 << 30])
+def test_constants_are_weights(tmp_path, out, memory_bytes):
+    text = """g (float[2, 3] x) => (float[4] y, float[1] anchor) {
+        w = Constant<value = float[3, 2] {1, 2, 3, 4, 5, 6}>()
+        gain = Constant<value_float = 0.5>()
+        flat = Constant<value_ints = [4]>()
+        anchor = Constant<value = float[1] {7}>()
+        m = MatMul(x, w)
+        h = Mul(m, gain)
+        a = Add(h, anchor)
+        y = Reshape(a, flat)
+    }"""
+    path = save(tmp_path, text)
+    dump = tdq.dump(path, out, X, weights=tdq.Scheme(axis="output"), memory_bytes=memory_bytes)
+    assert list(dump.weights) == ["w", "gain", "flat"]
+    assert list(dump.activations) == ["x", "anchor", "m", "h", "a", "y"]
+    expected = unoptimized(path, {"x": X})
+    assert_holds(dump, expected)
+    assert_same(dump.weights["w"].quantized.scale, np.float32([5, 6]) / np.float32(127))
+    _, last = tdq.split_onnx(path, tmp_path / "stages", ["m"])
+    assert_same(unoptimized(last, {"m": expected["m"]})["y"], expected["y"])
+
+
+def test_a_sparse_constant_is_a_dense_weight(tmp_path, out):
+    path = save(tmp_path, "g (float[2, 3] x) => (float[2, 3] y) { y = Add(x, w) }")
+    model = onnx.load(path)
+    parts = map(numpy_helper.from_array, (np.float32([9]), np.int64([1])))
+    sparse = onnx.helper.make_sparse_tensor(*parts, [3])
+    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["w"], sparse_value=sparse))
+    onnx.save(model, path)
+    dump = tdq.dump(path, out, X)
+    assert dump.weights["w"].array.tolist() == [0, 9, 0]
+    assert_holds(dump, {"y": X + np.float32([0, 9, 0])})

@@ -56,11 +56,7 @@ def _pair(torch: Dump, onnx: Dump) -> list[Pair]:
             calls[match[1]].append(entry)
     norms = _norms_after(torch)
     nodes = list(onnx.activations.values())
-    scoped = [
-        (_known(node.record.module, calls), node)
-        for node in nodes
-        if node.record.module and node.op != "Constant"
-    ]
+    scoped = [(_known(node.record.module, calls), node) for node in nodes if node.record.module]
     present = {module for module, _ in scoped}
     taken: set[str] = set()
     for module, group in itertools.groupby(scoped, lambda item: item[0]):

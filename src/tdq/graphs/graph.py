@@ -15,6 +15,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, h
 from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.errors import check_real_file, close_names
+from tdq.graphs.constants import lift_constants
 from tdq.graphs.parsing import parse_in_place
 from tdq.reading import Limit
 
@@ -26,11 +27,15 @@ SCALE, ZERO_POINT, AXIS, BLOCK_SIZE = "SCALE_TENSOR", "ZERO_POINT_TENSOR", "AXIS
 
 
 class Graph:
-    """Nodes are referred to by their index in `nodes`, which is in order of execution."""
+    """Nodes are referred to by their index in `nodes`, which is in order of execution.
+
+    The model's Constant nodes become weights.
+    """
 
     def __init__(
         self, model: ModelProto, path: Path, views: Mapping[int, Array] | None = None
     ) -> None:
+        lift_constants(model.graph)
         self.model = model
         self.path = path
         places = {weight.name: index for index, weight in enumerate(model.graph.initializer)}
@@ -88,6 +93,8 @@ class Graph:
 
     def check_tensors(self, names: Iterable[str]) -> None:
         for name in names:
+            if self.is_weight(name):
+                raise ValueError(f"{name} is a weight of {self.path}: name a node's output")
             if name not in self.producers and name not in self.inputs:
                 raise ValueError(
                     f"{self.path} has no tensor {name!r}{close_names(name, self.producers)}"

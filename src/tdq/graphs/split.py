@@ -75,19 +75,14 @@ def _stages(graph: Graph, cuts: list[list[str]]) -> list[list[int]]:
     done: set[int] = set()
     for cut in [*cuts, graph.outputs]:
         graph.check_tensors(cut if cut is not graph.outputs else ())
-        needed = graph.needed_for(cut)
-        own = [index for index in needed if index not in done]
+        own = [index for index in graph.needed_for(cut) if index not in done]
         if not own:
             raise ValueError(
                 f"the stage that ends at {listed(cut)} would be empty: give cuts in order, and "
                 "inside the model."
             )
         done.update(own)
-        read = {graph.producers.get(name) for name in graph.free_names(own)}
-        constants = [
-            index for index in needed if index in read and graph.nodes[index].op_type == "Constant"
-        ]
-        stages.append(sorted([*own, *constants]))
+        stages.append(own)
     return stages
 
 

@@ -158,19 +158,9 @@ def _keep_scales(graph: Graph, model: ModelProto, quantizers: dict[str, NodeProt
         for key, value in pairs.items():
             note.quant_parameter_tensor_names.add(key=key, value=value)
             if key in (SCALE, ZERO_POINT) and value and value not in made:
-                _copy_constant(graph, model, value, name)
+                if value not in graph.weights:
+                    raise ValueError(
+                        f"the scales of {name} are computed as the model runs, so none can be kept"
+                    )
+                kept.initializer.append(graph.weights[value])
                 made.add(value)
-
-
-def _copy_constant(graph: Graph, model: ModelProto, name: str, user: str) -> None:
-    maker = graph.nodes[graph.producers[name]] if name in graph.producers else None
-    if name in graph.weights:
-        value = graph.weights[name]
-    elif maker and maker.op_type == "Constant" and maker.attribute[0].name == "value":
-        value = maker.attribute[0].t
-    else:
-        raise ValueError(
-            f"the scales of {user} are computed as the model runs, so none can be kept"
-        )
-    model.graph.initializer.add().CopyFrom(value)
-    model.graph.initializer[-1].name = name

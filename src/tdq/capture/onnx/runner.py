@@ -106,16 +106,10 @@ class Runner:
 
     def run_piece(self, piece: list[int], values: dict[str, Value]) -> None:
         graph = self._graph
-        # Constants go along as nodes, so that they are treated as in the whole model.
-        makers = (graph.producers.get(name) for name in graph.free_names(piece))
-        nodes = [
-            *(i for i in makers if i is not None and graph.nodes[i].op_type == "Constant"),
-            *piece,
-        ]
-        feed = {name: values[name] for name in graph.free_names(nodes) if name in values}
+        feed = {name: values[name] for name in graph.free_names(piece) if name in values}
         outputs = [name for index in piece for name in graph.nodes[index].output if name]
         try:
-            session = self._session_for(nodes, feed, outputs)
+            session = self._session_for(piece, feed, outputs)
             results = session.run_with_ort_values(
                 outputs, {name: _to_ort(value) for name, value in feed.items()}
             )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import NodeProto, TensorProto, TypeProto, helper
+from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper
 
 from tdq.arrays.convert import Array
 from tdq.capture.inputs import InputSpec, by_name, fit
@@ -21,8 +21,6 @@ from tdq.capture.source import GraphSource, Layer
 from tdq.graphs.graph import Graph, shape_of, subgraphs
 from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers, Sink, Tensor
-
-_IN_SUBGRAPH = "the tensors inside If, Loop and Scan are not captured"
 
 
 class OnnxSource(GraphSource):
@@ -51,30 +49,14 @@ class OnnxSource(GraphSource):
         return [node.op_type for node in self.graph.nodes if node.op_type != "LSTM"]
 
     def give_weights(self, sink: Sink) -> None:
-        graph = self.graph
-        graph.check_tensors(self.depth.until)
-        used = set(graph.free_names(graph.needed_for(self.depth.until)))
-        for number, (name, weight) in enumerate({**graph.weights, **graph.sparse}.items()):
-            user = self._weights.users.get(name) or NodeProto()
-            if getattr(weight, "data_type", None) == TensorProto.STRING:
-                sink.omit(name, "it holds strings")
-            elif name in used or not self.depth.until:
-                axis = self._weights.output_axis(name, len(weight.dims))
-                sink.add(
-                    Tensor(
-                        name,
-                        "weight",
-                        partial(self._meaning_of, name, {}),
-                        user.name,
-                        user.op_type,
-                        output_axis=axis,
-                        is_final=name in graph.outputs and not self.depth.until,
-                    ),
-                    number,
-                )
-        for node in graph.nodes:
-            if any(inner.initializer for inner in subgraphs(node)):
-                sink.omit(node.name or next(filter(None, node.output)), _IN_SUBGRAPH)
+        graph, until = self.graph, self.depth.until
+        graph.check_tensors(until)
+        needed = graph.needed_for(until)
+        used = {*graph.free_names(needed), *(n for i in needed for n in graph.nodes[i].output)}
+        for number, (name, tensor) in enumerate(self._weights_under("", sink)):
+            if name in used or not until:
+                tensor.is_final = tensor.name in graph.outputs and not until
+                sink.add(tensor, number)
         sink.flush()
 
     def run(self, inputs: Any, sink: Sink) -> dict[str, Any]:
@@ -158,6 +140,27 @@ class OnnxSource(GraphSource):
                 yield Layer(_spec(name, types.get(name)), node.op_type, count)
                 count = 0
 
+    def _weights_under(self, prefix: str, sink: Sink) -> Iterator[tuple[str, Tensor]]:
+        """Each with a name of this graph: its own, or an output of the node that it is inside."""
+        graph = self.graph
+        for name, weight in {**graph.weights, **graph.sparse}.items():
+            if getattr(weight, "data_type", None) == TensorProto.STRING:
+                sink.omit(prefix + name, "it holds strings")
+                continue
+            user = self._weights.users.get(name) or NodeProto()
+            read = partial(self._meaning_of, name, {})
+            axis = self._weights.output_axis(name, len(weight.dims))
+            tensor = Tensor(
+                prefix + name, "weight", read, user.name, user.op_type, output_axis=axis
+            )
+            yield name, tensor
+        for node in graph.nodes:
+            for body in (attribute for attribute in node.attribute if attribute.HasField("g")):
+                result = next(filter(None, node.output))
+                inner = OnnxSource(self.path, Graph(ModelProto(graph=body.g), self.path))
+                for _, tensor in inner._weights_under(f"{prefix}{result}/{body.name}/", sink):
+                    yield result, tensor
+
     def _new_runner(self) -> Runner:
         return Runner(self.graph, self.threads, self.depth.memory_bytes)
 
@@ -197,7 +200,7 @@ class OnnxSource(GraphSource):
         elif "Attention" in node.op_type:
             sink.omit(name, "it is one fused op, whose inside was not captured")
         elif any(True for _ in subgraphs(node)):
-            sink.omit(name, _IN_SUBGRAPH)
+            sink.omit(name, "the activations inside If, Loop and Scan are not captured")
         elif any(
             (node.domain, node.op_type) == (f.domain, f.name) for f in self.graph.model.functions
         ):
@@ -209,8 +212,6 @@ class OnnxSource(GraphSource):
         if self.graph.is_weight(name):
             return self._weights.read(name)
         maker = self.graph.nodes[self.graph.producers[name]]
-        if maker.op_type == "Constant" and maker.attribute[0].name == "value":
-            return self._weights.values_of(maker.attribute[0].t)
         if maker.op_type == "Identity":  # as exporters share equal constants
             return self._value_of(maker.input[0], values)
         raise KeyError(name)

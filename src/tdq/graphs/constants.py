@@ -1,0 +1,45 @@
+"""Makes weights of a graph's Constant nodes, in which exporters such as Paddle's keep them all."""
+
+import numpy as np
+from onnx import GraphProto, NodeProto, helper, numpy_helper
+
+_NUMBERS = {
+    "value_float": np.float32,
+    "value_floats": np.float32,
+    "value_int": np.int64,
+    "value_ints": np.int64,
+}
+
+
+def lift_constants(graph: GraphProto) -> None:
+    """One that is an output of the graph stays a node."""
+    outputs = {value.name for value in graph.output}
+    lifted = [
+        index
+        for index, node in enumerate(graph.node)
+        if _is_constant(node) and node.output[0] not in outputs and _add_weight(graph, node)
+    ]
+    for index in reversed(lifted):
+        del graph.node[index]
+
+
+def _is_constant(node: NodeProto) -> bool:
+    is_standard = node.op_type == "Constant" and node.domain in ("", "ai.onnx")
+    return is_standard and len(node.output) == len(node.attribute) == 1
+
+
+def _add_weight(graph: GraphProto, node: NodeProto) -> bool:
+    """False for a constant that holds no tensor and no numbers."""
+    (name,), (given,) = node.output, node.attribute
+    if given.HasField("t"):
+        graph.initializer.add().CopyFrom(given.t)
+        graph.initializer[-1].name = name
+    elif given.HasField("sparse_tensor"):
+        graph.sparse_initializer.append(given.sparse_tensor)
+        graph.sparse_initializer[-1].values.name = name
+    elif given.name in _NUMBERS:
+        values = np.array(helper.get_attribute_value(given), _NUMBERS[given.name])
+        graph.initializer.append(numpy_helper.from_array(values, name))
+    else:
+        return False
+    return True
