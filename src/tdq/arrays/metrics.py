@@ -7,7 +7,8 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, complex_parts, is_kernel_float, is_narrow
 from tdq.arrays.layout import Layout, stored
-from tdq.arrays.quantize import Quantized, given_scales
+from tdq.arrays.quantize import Quantized
+from tdq.arrays.scales import given_scales
 
 
 class LaidOut(NamedTuple):
@@ -18,6 +19,9 @@ class LaidOut(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     packed: bool = False
+
+
+type _Side = Array | LaidOut | Quantized
 
 
 class Error(NamedTuple):
@@ -40,33 +44,23 @@ def measure_error(golden: Any, actual: Any, *, atol: float = 0.0, rtol: float = 
     Finite values match if they differ by at most `atol + rtol * abs(golden)`, and NaN equals only
     NaN. A `Quantized` counts as its dequantized values.
     """
-    sides = [
-        side if isinstance(side, (Quantized, LaidOut)) else _real(as_array(side))
-        for side in (golden, actual)
-    ]
-    for index, side in enumerate(sides):
-        other = sides[1 - index]
-        if isinstance(side, Quantized) and (
-            isinstance(other, Quantized) or not is_kernel_float(other.dtype)
-        ):
-            sides[index] = side.dequantize()
-    natives = [_native(side) for side in sides]
-    quantized = next((side for side in sides if isinstance(side, Quantized)), None)
-    if quantized is None:
-        found = _core.measure_error(natives[0], natives[1], atol, rtol)
+    golden, actual = _as_side(golden), _as_side(actual)
+    if isinstance(golden, Quantized) and not _is_floats(actual):
+        golden = golden.dequantize()
+    if isinstance(actual, Quantized) and not _is_floats(golden):
+        actual = actual.dequantize()
+    job = (_native(golden), _native(actual), atol, rtol)
+    quantized = golden if isinstance(golden, Quantized) else actual
+    if isinstance(quantized, Quantized):
+        scheme = quantized.scheme
+        scales = given_scales(quantized.scale, quantized.zero_point, scheme, quantized.shape)
+        found = _core.measure_quantized_error(*job, scheme._native, *scales)
     else:
-        scheme = quantized.scheme._native
-        scales = given_scales(
-            quantized.scale, quantized.zero_point, scheme.scale_shape(quantized.shape)
-        )
-        found = _core.measure_quantized_error(natives[0], natives[1], atol, rtol, scheme, *scales)
+        found = _core.measure_error(*job)
     first = None
     if found.mismatches:
-        first = (
-            tuple(map(int, np.unravel_index(found.first_mismatch, sides[0].shape)))
-            if sides[0].shape
-            else ()
-        )
+        shape = golden.shape
+        first = tuple(map(int, np.unravel_index(found.first_mismatch, shape))) if shape else ()
     return Error(
         found.count,
         found.mismatches,
@@ -87,13 +81,20 @@ def integers_of(quantized: Quantized) -> LaidOut:
     )
 
 
-def _real(array: Array) -> Array:
+def _as_side(given: Any) -> _Side:
+    if isinstance(given, (Quantized, LaidOut)):
+        return given
+    array = as_array(given)
     if array.dtype.kind == "c":
         return complex_parts(array)
     return array.astype(np.float32) if is_narrow(array.dtype) else array
 
 
-def _native(side: Array | LaidOut | Quantized) -> _core.Stored:
+def _is_floats(side: _Side) -> bool:
+    return not isinstance(side, Quantized) and is_kernel_float(side.dtype)
+
+
+def _native(side: _Side) -> _core.Stored:
     if isinstance(side, Quantized):
         return stored(*integers_of(side))
     return stored(*side) if isinstance(side, LaidOut) else _core.Stored(side)

@@ -12,7 +12,8 @@ from numpy import ndarray
 
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, as_floats, as_output, dtype_named
-from tdq.arrays.layout import Layout, contiguous, native_layout, stored, unpack
+from tdq.arrays.layout import Layout, native_layout, stored, unpack
+from tdq.arrays.scales import given_scales
 from tdq.arrays.scheme import NonFinite, Rounding, Scheme, saturates
 from tdq.arrays.value import extents, small
 
@@ -50,10 +51,10 @@ class Quantized:
 
     def dequantize(self, *, out: Any = None) -> Array:
         """float32 in the logical shape, without padding."""
-        scheme = self.scheme._native
-        scales = given_scales(self.scale, self.zero_point, scheme.scale_shape(self.shape))
-        integers = stored(self.data, self.layout, self.shape, self.dtype, self.scheme.packed)
-        return _core.dequantize(integers, scheme, *scales, as_output(out))
+        scheme = self.scheme
+        scale, zero_point = given_scales(self.scale, self.zero_point, scheme, self.shape)
+        integers = stored(self.data, self.layout, self.shape, self.dtype, scheme.packed)
+        return _core.dequantize(integers, scheme._native, scale, zero_point, as_output(out))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -118,10 +119,10 @@ def quantize(
     where = None if layout is None else native_layout(layout)
     target = None if out is None else as_output(out)
     if scale is not None:
-        scale, given = given_scales(scale, zero_point, native.scale_shape(array.shape))
+        scale, given = given_scales(scale, zero_point, scheme, array.shape)
         data = _core.quantize_given(array, native, where, target, scale, given)
         zero_point = _zero_points(scheme, scale.shape) if given is None else given
-        return Quantized(data, scale.copy()[()], zero_point.copy()[()], scheme, array.shape, layout)
+        return Quantized(data, _own(scale), _own(zero_point), scheme, array.shape, layout)
     if zero_point is not None:
         raise ValueError("zero_point is given without a scale: give both, or neither")
     if scheme.axis is None:
@@ -204,29 +205,6 @@ def _zero_points(scheme: Scheme, shape: tuple[int, ...]) -> Array:
     return np.full(shape, default, np.int32) if default else np.zeros(shape, np.int32)
 
 
-def given_scales(scale: Any, zero_point: Any, shape: tuple[int, ...]) -> tuple[Array, Array | None]:
-    scales = as_array(scale)
-    if scales.dtype != np.float32:
-        if scales.dtype.kind in "OUSc":
-            raise TypeError(f"scale is {scale!r}, but must be real numbers")
-        with np.errstate(over="ignore"):  # the core refuses what overflows
-            scales = scales.astype(np.float32)
-    scales = _fitted("scale", scales, shape)
-    if zero_point is None:
-        return scales, None
-    given = as_array(zero_point)
-    with np.errstate(invalid="ignore"):
-        integers = given.astype(np.int32, copy=False)
-    if integers is not given and not (integers == given).all():
-        raise ValueError(f"zero_point is {zero_point!r}, but must be integers that fit the data")
-    return scales, _fitted("zero_point", integers, shape)
-
-
-def _fitted(name: str, values: Array, shape: tuple[int, ...]) -> Array:
-    """One value for all, or one for each scale."""
-    if values.shape == shape:
-        return contiguous(values)
-    if values.size == 1:
-        return np.full(shape, values.reshape(()), values.dtype)
-    needed = f"this axis needs {shape}" if shape else "there is no axis= for them to follow"
-    raise ValueError(f"{name} has the shape {values.shape}, but {needed}")
+def _own(values: Array) -> Any:
+    """A copy, which is a scalar where there is no axis."""
+    return values.copy() if values.ndim else values[()]

@@ -25,7 +25,8 @@ class Value:
 
 def whole(name: str, value: Any, lowest: int | None = None, *, bits: int = 57) -> int:
     """`value` as an int that the core can take."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    is_single = not isinstance(value, bool) and getattr(value, "ndim", 0) == 0
+    if not (is_single and hasattr(value, "__index__")):
         raise TypeError(f"{name} is {value!r}, but must be an integer")
     number = operator.index(value)
     if lowest is not None and number < lowest:
