@@ -169,9 +169,87 @@ def test_injected_faults_are_named(tmp_path, seed):
         else:
             expected = None if fault is noise else getattr(fault, "__name__", fault)
             outcomes[expected, failure.cause] += 1
+    assert_mostly_named(outcomes)
+
+
+def assert_mostly_named(outcomes):
     misses = {pair: count for pair, count in outcomes.items() if pair[0] != pair[1]}
     print(outcomes.total(), misses)
     assert sum(misses.values()) <= 0.05 * outcomes.total(), misses
     assert sum(count for (_, named), count in misses.items() if named) < 0.01 * outcomes.total(), (
         misses
     )
+
+
+def board_of(rng, reals, order, dtype, folder):
+    """The values that a Horizon board would write for these, and its description of them."""
+    axis = pick(rng, [None, 1])
+    peak = np.abs(reals).max(axis=None if axis is None else (0, 2, 3), keepdims=True)
+    scale = np.float32(peak / {"S8": 127, "S32": 1e5, "F32": 1}[dtype])
+    values = reals if dtype == "F32" else np.rint(reals / scale).astype(f"int{dtype[1:]}")
+    shape = tuple(reals.shape["NCHW".index(letter)] for letter in order)
+    scales = f"SCALE\nscale data: {','.join(map(str, scale.ravel()))}"
+    (folder / "info.txt").write_text(
+        f"output[0]:\nname: :output\nvalid shape: {shape}\naligned shape: {shape}\n"
+        f"tensor type: HB_DNN_TENSOR_TYPE_{dtype}\ntensor layout: HB_DNN_LAYOUT_{order}\n"
+        f"quantizeAxis: {order.index('C')}\nquanti type: {'NONE' if dtype == 'F32' else scales}\n"
+    )
+    return values
+
+
+def test_faults_are_named_in_a_boards_noise(tmp_path):
+    """Computed in integers, even right values differ from a float golden: here by 30 to 40 dB."""
+    rng = np.random.default_rng(0)
+    outcomes = collections.Counter()
+    faults = [layout, byte_order, signedness, scale, channel, border, shift, truncated, None]
+    for fault, dtype, order, _ in itertools.product(
+        faults, ["S8", "S32", "F32"], ["NCHW", "NHWC"], range(8)
+    ):
+        if (fault, dtype) == (signedness, "F32"):
+            continue
+        shape = (1, *rng.choice([5, 7, 9, 12, 13, 20], 3, replace=False).tolist())
+        x = np.maximum(rng.standard_normal(shape, np.float32), pick(rng, [0, -9, -9]))
+        tdq.dump(Apply(lambda _, same: same), tmp_path / "golden", x, overwrite=True)
+        decibels = rng.uniform(30, 40) if fault else rng.uniform(5, 19)
+        reals = x + rng.standard_normal(shape, np.float32) * x.std() / np.float32(
+            10 ** (decibels / 20)
+        )
+        if fault is scale:
+            reals *= pick(rng, [2, 0.5, 1.3])
+        values = board_of(rng, reals, order, dtype, tmp_path)
+        if fault in (channel, border):
+            values = fault(rng, values)
+        wrong_order = "NHWC" if order == "NCHW" else "NCHW"
+        written = reference.pack(
+            values, tdq.Layout("NCHW", wrong_order if fault is layout else order)
+        )
+        if fault in (byte_order, signedness, shift):
+            written = fault(rng, written)
+        elif fault is truncated:
+            written.flat[rng.integers(x.size // 8, x.size * 7 // 8) :] = 0
+        written.tofile(file := tmp_path / "model_infer_output_0.bin")
+        tdq.import_board(file, tmp_path / "board", model_info=tmp_path / "info.txt", overwrite=True)
+        if failure := tdq.compare(tmp_path / "golden", tmp_path / "board").first_failure:
+            outcomes[getattr(fault, "__name__", None), failure.cause] += 1
+    assert outcomes.total() > 400
+    assert_mostly_named(outcomes)
+
+
+@pytest.mark.parametrize(
+    ("right", "is_dead", "cause"),
+    [
+        (np.s_[:8], False, "channel"),
+        (np.s_[::4], False, "channel"),
+        (np.s_[:8], True, None),
+        ([3, 20, 41, 42, 60], False, None),
+        ([3, 20], False, None),
+    ],
+)
+def test_a_few_right_channels_among_wrong_ones(tmp_path, right, is_dead, cause):
+    golden, actual = np.random.default_rng(0).standard_normal((2, 1, 64, 6, 6), np.float32)
+    actual[:, right] = golden[:, right] = 0 if is_dead else golden[:, right]
+    dumps = [
+        tdq.dump(Apply(lambda _, x=x: x), tmp_path / name, ())
+        for name, x in {"golden": golden, "actual": actual}.items()
+    ]
+    assert tdq.compare(*dumps).first_failure.cause == cause

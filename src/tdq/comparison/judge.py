@@ -9,7 +9,7 @@ import numpy as np
 from tdq.arrays.convert import Array, is_integer
 from tdq.arrays.metrics import Error, measure_error
 from tdq.arrays.quantize import Quantized, quantize
-from tdq.comparison.diagnosis import diagnose
+from tdq.comparison.diagnosis import diagnose, diagnose_in_noise
 from tdq.comparison.diagnosis.case import Case, Origin
 from tdq.comparison.results import Finding, Mismatch, Result
 from tdq.comparison.sides import Side
@@ -62,7 +62,11 @@ class Judge:
         rule = f"SQNR from {least:.3g} dB"
         if error.sqnr >= least and not error.nonfinite_mismatches:
             return self._result(rule, True, error=error)
-        return dataclasses.replace(result, judged_by=rule, ok=False)
+        case = self._case(
+            golden, actual, *limits.for_floats(self.entry, golden.dtype, actual.dtype)
+        )
+        explain = partial(diagnose_in_noise, case, error.sqnr, least)
+        return dataclasses.replace(result, judged_by=rule, ok=False, diagnose=explain)
 
     def scales(self, what: str, golden: Array, actual: Array) -> Result:
         """Scales or zero points, exactly."""
@@ -121,10 +125,12 @@ class Judge:
         if error.sqnr >= least and error.nonfinite_mismatches <= excused:
             return self._result(rule, True, error=error, max_lsb=lsb)
         reals = Side.of_array(meaning.dequantize())
-        golden, actual = (floats, reals) if floats_are_golden else (reals, floats)
-        return self._failure(
-            rule, error, lsb, golden, actual, partial(self._diagnose, golden, actual, step, 0.0)
-        )
+        if floats_are_golden:
+            golden, actual, case = floats, reals, self._case(floats, integers, step, 0.0, meaning)
+        else:
+            golden, actual, case = reals, floats, self._case(reals, floats, step, 0.0)
+        explain = partial(diagnose_in_noise, case, error.sqnr, least)
+        return self._failure(rule, error, lsb, golden, actual, explain)
 
     def refusal(self, rule: str, evidence: str) -> Result:
         return self._result(rule, False, evidence=evidence)
@@ -170,7 +176,12 @@ class Judge:
         )
 
     def _diagnose(self, golden: Side, actual: Side, atol: float, rtol: float) -> Finding:
-        return diagnose(Case(self.entry, golden, actual, atol, rtol, self.axes, self.origin))
+        return diagnose(self._case(golden, actual, atol, rtol))
+
+    def _case(
+        self, golden: Side, actual: Side, atol: float, rtol: float, meaning: Quantized | None = None
+    ) -> Case:
+        return Case(self.entry, golden, actual, atol, rtol, self.axes, self.origin, meaning)
 
 
 def mismatch_of(index: tuple[int, ...], offset: int | None, wanted: Any, found: Any) -> Mismatch:

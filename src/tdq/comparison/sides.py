@@ -1,6 +1,6 @@
 """The numbers on one side of a comparison, as they lie in their file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from tdq import _core
 from tdq.arrays.convert import Array, bytes_of, is_integer, is_narrow
 from tdq.arrays.layout import Layout, contiguous, native_layout
 from tdq.arrays.metrics import LaidOut
+from tdq.arrays.quantize import Quantized
 from tdq.store.entry import Entry
 from tdq.store.manifest import Kind
 from tdq.store.raw_format import RawFormat
@@ -55,6 +56,19 @@ class Side:
         if is_narrow(self.dtype) or self.dtype.kind == "c":
             return self.logical()
         return LaidOut(self.contents, self.layout, self.shape, self.dtype, self.packed)
+
+    def scaled_like(self, other: Quantized) -> Quantized:
+        """These integers, with the scales of others of their shape."""
+        scheme = replace(other.scheme, packed=self.packed)
+        return Quantized(
+            self.contents,
+            other.scale,
+            other.zero_point,
+            scheme,
+            self.shape,
+            self.layout,
+            self.dtype,
+        )
 
     def logical(self) -> Array:
         return RawFormat(self.dtype, self.shape, self.layout, self.packed).logical(self.contents)

@@ -1,5 +1,7 @@
 """Names a cause only if undoing it makes a tensor match, or the errors lie where it predicts."""
 
+import dataclasses
+
 import numpy as np
 
 from tdq.comparison.diagnosis import arithmetic, arrangement, regions
@@ -23,6 +25,7 @@ _FOR_THE_RIGHT_SIZE = (
     regions.channels_or_border,
 )
 _FOR_ANOTHER_SIZE = (arrangement.short_file, arrangement.extra_bytes, arrangement.layout)
+_LEAST_GAIN = 10.0  # in dB; fitting a factor or an offset to mere noise gains far less
 
 
 def diagnose(case: Case) -> Finding:
@@ -43,3 +46,16 @@ def diagnose(case: Case) -> Finding:
             None, f"Its shape is {case.actual.shape}, but the golden's is {case.golden.shape}."
         )
     return Finding(None, f"{case.sizes()} No padding that tdq tried makes it match.")
+
+
+def diagnose_in_noise(case: Case, sqnr: float, least_sqnr: float) -> Finding:
+    """For values that were computed in integers, which no undoing makes equal to floats."""
+    if not case.matches(case.found) and (exact := diagnose(case)).cause:
+        return exact
+    noisy = dataclasses.replace(case, least_sqnr=max(least_sqnr, sqnr + _LEAST_GAIN))
+    cause, evidence = diagnose(noisy)
+    if cause is None:
+        return Finding(
+            None, f"Its SQNR is {sqnr:.1f} dB, with errors in no pattern that tdq knows."
+        )
+    return Finding(cause, f"{evidence} That holds but for noise.")

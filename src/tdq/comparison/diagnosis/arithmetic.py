@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from tdq.arrays.convert import Array
+from tdq.arrays.convert import Array, bytes_of
 from tdq.arrays.quantize import Quantized, quantize
 from tdq.arrays.scheme import RULES, Rounding
 from tdq.comparison.diagnosis.case import Case
@@ -16,19 +16,27 @@ _FEWEST_VALUES = 4  # a constant factor or offset fits fewer by chance
 
 
 def signedness(case: Case) -> Finding | None:
-    if not case.has_integers:
+    if (top := _flipped_bit(case)) is None:
         return None
-    low, high = case.limits
-    half = (high - low + 1) // 2
-    unsigned = f"u{case.found.itemsize}"
-    for top in {half, 1 << (8 * case.found.itemsize - 1)}:
-        mask = np.array(2 * top - 1, unsigned)
-        if (((case.found.view(unsigned) ^ case.wanted.view(unsigned)) & mask) == top).all():
-            return Finding(
-                "signedness",
-                "Every value has its top bit flipped: one side is signed, and the other unsigned "
-                f"with {top} added.",
-            )
+    return Finding(
+        "signedness",
+        "Every value has its top bit flipped: one side is signed, and the other unsigned "
+        f"with {top} added.",
+    )
+
+
+def _flipped_bit(case: Case) -> int | None:
+    size = case.actual.dtype.itemsize
+    unsigned, highest = f"u{size}", 1 << (8 * size - 1)
+    if case.meaning is not None and not case.actual.packed:
+        flipped = case.actual.contents.view(unsigned) ^ highest
+        return highest if case.matches_read_as(contents=bytes_of(flipped)) else None
+    if case.has_integers:
+        low, high = case.limits
+        for top in {(high - low + 1) // 2, highest}:
+            mask = np.array(2 * top - 1, unsigned)
+            if (((case.found.view(unsigned) ^ case.wanted.view(unsigned)) & mask) == top).all():
+                return top
     return None
 
 

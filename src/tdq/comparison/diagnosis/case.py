@@ -9,7 +9,8 @@ import numpy as np
 
 from tdq.arrays.convert import Array
 from tdq.arrays.layout import pack
-from tdq.arrays.metrics import measure_error
+from tdq.arrays.metrics import LaidOut, measure_error
+from tdq.arrays.quantize import Quantized
 from tdq.comparison.sides import Side
 from tdq.store.entry import Entry
 
@@ -25,6 +26,8 @@ class Case:
     rtol: float
     axes: str
     origin: Origin = "files"
+    meaning: Quantized | None = None  # whose scales make reals of the actual integers
+    least_sqnr: float | None = None  # if set, values match from this, and not one by one
 
     @cached_property
     def wanted(self) -> Array:
@@ -32,7 +35,7 @@ class Case:
 
     @cached_property
     def found(self) -> Array:
-        return self.actual.logical()
+        return self.actual.logical() if self.meaning is None else self.meaning.dequantize()
 
     @cached_property
     def wrong(self) -> Array:
@@ -48,6 +51,14 @@ class Case:
         lowest = -(1 << (bits - 1)) if dtype.name[0] == "i" else 0
         return lowest, lowest + (1 << bits) - 1
 
+    @cached_property
+    def _allowed(self) -> float:
+        """How far one value may be off: with noise, three times its largest standard deviation."""
+        if self.least_sqnr is None:
+            return self.atol
+        size = measure_error(self.wanted, np.broadcast_to(np.float32(0), self.wanted.shape)).rmse
+        return max(self.atol, 3 * size * math.pow(10, -self.least_sqnr / 20))
+
     @property
     def has_integers(self) -> bool:
         return self.golden.dtype.kind in "iu" and self.golden.dtype == self.actual.dtype
@@ -59,22 +70,22 @@ class Case:
             np.float32, *(np.float32 if x.dtype.kind == "V" else x.dtype for x in (wanted, found))
         )
         close = np.isclose(
-            found.astype(wide), wanted.astype(wide), self.rtol, self.atol, equal_nan=True
+            found.astype(wide), wanted.astype(wide), self.rtol, self._allowed, equal_nan=True
         )
         return np.asarray(close)
 
-    def matches(self, found: Array, wanted: Array | None = None) -> bool:
+    def matches(self, found: Array | LaidOut | Quantized, wanted: Array | None = None) -> bool:
         golden = self.wanted if wanted is None else wanted
-        return not measure_error(golden, found, atol=self.atol, rtol=self.rtol).mismatches
+        error = measure_error(golden, found, atol=self.atol, rtol=self.rtol)
+        if self.least_sqnr is None:
+            return not error.mismatches
+        return error.sqnr >= self.least_sqnr and not error.nonfinite_mismatches
 
     def matches_read_as(self, **changes: Any) -> bool:
         """Whether the actual file matches, with other contents or in another layout."""
         side = dataclasses.replace(self.actual, shape=self.golden.shape, **changes)
-        return (
-            side.fits
-            and not measure_error(
-                self.wanted, side.in_place(), atol=self.atol, rtol=self.rtol
-            ).mismatches
+        return side.fits and self.matches(
+            side.in_place() if self.meaning is None else side.scaled_like(self.meaning)
         )
 
     def in_file_order(self, values: Array) -> Array:

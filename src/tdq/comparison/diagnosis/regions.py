@@ -36,7 +36,7 @@ def swapped_channels(case: Case) -> Finding | None:
 
 
 def unwritten_tail(case: Case) -> Finding | None:
-    found, wrong = case.in_file_order(case.found), case.in_file_order(case.wrong)
+    found, wrong = case.in_file_order(case.actual.logical()), case.in_file_order(case.wrong)
     bits = found.view(f"u{found.itemsize}")
     changes = np.flatnonzero(bits != bits[-1])
     start = int(changes[-1]) + 1 if changes.size else 0
@@ -68,6 +68,10 @@ def _channels(case: Case, axis: int) -> Finding | None:
     extent, bad = case.wanted.shape[axis], _indices_with_errors(case, axis)
     ways = min(math.comb(extent, len(bad)), 10**300)
     if not case.is_beyond_chance(len(bad) / extent, ways) or not _is_mostly_wrong(case, axis, bad):
+        return None
+    # Real networks have weak and dead channels, which stay right whatever spoils the rest.
+    right = np.setdiff1d(range(extent), bad)
+    if len(right) < len(bad) and not _stands_out(case, axis, right):
         return None
     return Finding(
         "channel",
@@ -127,3 +131,11 @@ def _is_mostly_wrong(case: Case, axis: int, indices: list[int]) -> bool:
 
     alive = np.count_nonzero((there(case.wanted) != 0) | (there(case.found) != 0))
     return bool(2 * np.count_nonzero(there(case.wrong)) > alive)
+
+
+def _stands_out(case: Case, axis: int, channels: Array) -> bool:
+    """Whether these channels are more than a stray few, evenly spaced, and not all one value."""
+    steps, values = np.diff(channels), case.wanted.take(channels, axis)
+    if len(channels) < min(4, case.wanted.shape[axis] // 8) or (steps != steps[:1]).any():
+        return False
+    return not case.agree(values.flat[:1], values).all()
