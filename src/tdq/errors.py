@@ -4,6 +4,7 @@ import difflib
 import os
 import stat
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class DumpError(ValueError):
@@ -30,6 +31,19 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
         if choice.lower() == str(value).strip().lower():
             return choice
     raise ValueError(f"{name} is {value!r}, but must be one of {listed(allowed, 20)}")
+
+
+def flag(name: str, value: object) -> bool:
+    """The text "False", as from a file of settings, would count as true."""
+    if value not in (True, False, None):
+        raise TypeError(f"{name} is {value!r}, but must be True or False")
+    return bool(value)
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, (str, os.PathLike)):
+        raise TypeError(f"{name} is {type(value).__name__}, but must be a path")
+    return Path(value)
 
 
 def printable(text: str) -> str:
@@ -60,7 +74,7 @@ def check_real_file(path: str | os.PathLike[str]) -> bytes:
 
 def check_overwrite(place: str | os.PathLike[str], overwrite: bool) -> None:
     """For an output that exists."""
-    if not overwrite:
+    if not flag("overwrite", overwrite):
         raise FileExistsError(f"{place} already exists: pass overwrite=True to replace it.")
 
 
@@ -69,3 +83,8 @@ def check_free_for_file(place: str | os.PathLike[str], overwrite: bool) -> None:
         check_overwrite(place, overwrite)
     elif os.path.exists(place):
         raise FileExistsError(f"{place} already exists: name a file.")
+
+
+def check_not_source(place: str | os.PathLike[str], source: str | os.PathLike[str]) -> None:
+    if os.path.exists(place) and os.path.samefile(place, source):
+        raise ValueError(f"{place} is the model that is read: name another file for the result.")

@@ -9,7 +9,11 @@ type Patterns = str | Iterable[str] | None
 
 
 def as_patterns(given: Patterns) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
+    several = tuple(given or ()) if isinstance(given or (), Iterable) else (given,)
+    patterns = (given,) if isinstance(given, str) else several
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise TypeError(f'a pattern is text, such as "Conv2d" or "layer1.*", not {given!r}')
+    return patterns
 
 
 def matches(pattern: str, labels: Sequence[str]) -> bool:

@@ -248,7 +248,7 @@ PIXELS, FLOATS = noise(4, 5, 3), np.zeros((1, 3, 16, 16), np.float32)
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (PIXELS, {"format": "nv12"}, "5x4, but NV12 has even sides"),
+        (PIXELS, {"format": "nv12"}, "5x4, but NV12 needs an even size"),
         (PIXELS, {"format": "nv21"}, "one of nv12"),
         (PIXELS, {"target": "sigmastar"}, "format=: one of rgb"),
         (PIXELS, {"target": "sigmastar", "format": "yuv444"}, "not yuv444"),

@@ -18,6 +18,7 @@ from tdq.api.dump import Options, check_patterns, set_up
 from tdq.api.samples import samples_of
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
+from tdq.errors import as_path
 from tdq.progress import progress
 from tdq.store.batch import BatchFolder, holding, identity_of, is_batch
 from tdq.store.manifest import Batch, Sample
@@ -47,7 +48,7 @@ def dump_batch(
     """
     source, policy, overwrite = set_up(model, options)
     samples = samples_of(samples, source, images)
-    root = Path(out).absolute()
+    root = as_path("out", out).absolute()
     producer = source.producer()
     total, remaining = operator.length_hint(samples), iter(samples)
     first = list(itertools.islice(remaining, 1))

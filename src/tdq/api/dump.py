@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from tdq.api.sources import open_source
+from tdq.arrays.scheme import Scheme
 from tdq.capture.source import Depth, Level, Source
-from tdq.errors import listed
+from tdq.errors import flag, listed
 from tdq.patterns import Patterns
 from tdq.progress import progress
 from tdq.store.calibration import Calibration
@@ -79,7 +80,7 @@ def record(
     TDQ_DUMP_INTERMEDIATE: unset or 0 does nothing, 1 writes .bin files, 2 adds .txt files, and 3
     leaves the padding out of those.
     """
-    if switchable:
+    if flag("switchable", switchable):
         setting = os.environ.get(SWITCH, "").strip() or "0"
         if setting == "0":
             with _running_only(model, options) as runnable:
@@ -95,10 +96,10 @@ def set_up(model: Any, options: Options) -> tuple[Source, Policy, bool]:
     """Check the options, and hand each to the part that it is for."""
     rest: dict[str, Any] = dict(options)
     if unknown := rest.keys() - Options.__annotations__.keys():
-        raise TypeError(
-            f"there is no option {listed(unknown)}: a dump takes "
-            f"{listed(Options.__annotations__, 20)}"
-        )
+        fix = f"a dump takes {', '.join(Options.__annotations__)}"
+        if unknown <= Scheme.__dataclass_fields__.keys():
+            fix = f"give weights= or activations= a tdq.Scheme({min(unknown)}=...)"
+        raise TypeError(f"there is no option {listed(unknown)}: {fix}")
     depth = Depth(**{name: rest.pop(name) for name in Depth.__dataclass_fields__ if name in rest})
     key, trust, overwrite = (
         rest.pop("key", None),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tdq.api.sources import open_source
 from tdq.arrays.value import whole
 from tdq.capture.source import Depth
-from tdq.errors import listed
+from tdq.errors import check_not_source, flag, listed
 from tdq.extras import require
 from tdq.graphs.saving import new_model_file, save_model
 from tdq.progress import progress
@@ -58,9 +58,11 @@ def to_qdq(
     from tdq.fixed.model import build_qdq
     from tdq.graphs.graph import Graph
 
+    check_not_source(out, model)
     ranges = as_calibration(calibration)
-    if symmetric is None:
-        symmetric = bool(ranges.settings.get("symmetric"))
+    symmetric = flag(
+        "symmetric", ranges.settings.get("symmetric") if symmetric is None else symmetric
+    )
     with new_model_file(out, overwrite) as path:
         graph = Graph.load(Path(model))
         built = build_qdq(graph, ranges, _prefix_of(stage, ranges, graph.inputs), bits, symmetric)

@@ -19,6 +19,7 @@ from tdq.errors import size_of
 from tdq.progress import progress
 from tdq.store import manifest
 from tdq.store.staging import new_file
+from tdq.targets import images
 
 # What the common hook-and-NumPy scripts quantize: weights, and what enters and leaves a Linear or a
 # convolution. Their file names hold str(module).
@@ -67,6 +68,8 @@ def find_files(
             raise ValueError(
                 f"{path} holds a model's tensors, not one array: use tdq dump with --bits"
             )
+        if path.suffix.lower() in images.SUFFIXES:
+            raise ValueError(f"{path} is an image, not an array: use tdq prepare")
         is_npy = path.suffix.lower() == ".npy"
         if not is_npy and dtype is None:
             raise ValueError(

@@ -13,8 +13,8 @@ import numpy as np
 
 from tdq import _core
 from tdq.api.samples import files_in, image_suffixes
-from tdq.arrays.convert import Array, as_array
-from tdq.errors import check_overwrite, listed
+from tdq.arrays.convert import Array
+from tdq.errors import as_path, check_overwrite, listed
 from tdq.progress import progress
 from tdq.store.staging import new_file, new_folder
 from tdq.targets import images
@@ -36,8 +36,9 @@ def prepare(
     uint8 is an image as OpenCV holds it (BGR). For a folder both are folders, and the result is the
     files in `out`.
     """
-    out, floats = (None if place is None else Path(place) for place in (out, floats))
-    source = Path(source) if isinstance(source, (str, os.PathLike)) else as_array(source)
+    out = None if out is None else as_path("out", out)
+    floats = None if floats is None else as_path("floats", floats)
+    source = Path(source) if isinstance(source, (str, os.PathLike)) else images.array_of(source)
     _check_apart(source, out, floats)
     if isinstance(source, Path) and source.is_dir():
         if out is None:

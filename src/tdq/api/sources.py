@@ -69,6 +69,8 @@ def _open_one(model: Any, key: str | None, trust: bool) -> Source:
         from tdq.capture.torch.source import TorchSource
 
         return TorchSource(model)
+    if isinstance(model, type):
+        raise TypeError(f"the model is the class {model.__name__}: give an instance of it")
     raise TypeError(
         f"the model is {type(model).__name__}, but must be a torch module, a state dict or a file"
     )

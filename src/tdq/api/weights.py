@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from tdq.errors import flag
 from tdq.extras import require
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ def load_weights(
     The prefixes `module.` and `_orig_mod.` do not matter. Missing or unexpected keys are an error
     that leaves the model unchanged, or with `strict=False` a warning.
     """
-    require("torch", "torch")
+    if not isinstance(model, require("torch", "torch").nn.Module):
+        raise TypeError(f"the model is {type(model).__name__}, but must be a torch module")
     from tdq.capture.torch.weights import load_into
 
-    return load_into(model, checkpoint, key, strict, trust)
+    return load_into(model, checkpoint, key, flag("strict", strict), trust)

@@ -42,6 +42,8 @@ class Layout(Value):
         for letters in (self.axes, order):
             if not isinstance(letters, str) or not re.fullmatch("[A-Za-z0-9]*", letters):
                 raise ValueError(f"a layout is spelled as in 'NCHW' or 'NCHW16c', not {letters!r}")
+        if not isinstance(self.align or {}, Mapping):
+            raise TypeError(f'align is {self.align!r}, but must be such as {{"C": 8}}')
         for axis in self.align or {}:
             if axis not in tuple(self.axes):
                 raise ValueError(f"align names {axis!r}, but the axes are {self.axes!r}")

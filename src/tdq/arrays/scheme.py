@@ -24,7 +24,7 @@ class Rounding(Value):
     def __post_init__(self) -> None:
         if self.rule not in RULES:
             raise ValueError(f"rule is {self.rule!r}, but must be one of {', '.join(RULES)}")
-        self._settle(reciprocal=bool(self.reciprocal), zero_point_first=bool(self.zero_point_first))
+        self._settle_flags("reciprocal", "zero_point_first")
 
     @classmethod
     def named(cls, name: str) -> Rounding:
@@ -53,8 +53,7 @@ class Scheme(Value):
     nonfinite: NonFinite = "raise"
 
     def __post_init__(self) -> None:
-        flags = ("signed", "symmetric", "power_of_two", "packed")
-        self._settle(**{flag: bool(getattr(self, flag)) for flag in flags})
+        self._settle_flags("signed", "symmetric", "power_of_two", "packed")
         self._settle(bits=whole("bits", self.bits, bits=31))
         if str(self.axis) != "output":
             self._settle(axis=small("axis", self.axis))

@@ -4,6 +4,8 @@ import dataclasses
 import operator
 from typing import Any
 
+from tdq.errors import flag
+
 
 class Value:
     """A frozen dataclass that caches its C++ twin, which pickles and reprs leave out."""
@@ -22,11 +24,14 @@ class Value:
     def _settle(self, **values: Any) -> None:
         self.__dict__.update(values)
 
+    def _settle_flags(self, *names: str) -> None:
+        self._settle(**{name: flag(name, getattr(self, name)) for name in names})
+
 
 def whole(name: str, value: Any, lowest: int | None = None, *, bits: int = 57) -> int:
     """`value` as an int that the core can take."""
     is_single = not isinstance(value, bool) and getattr(value, "ndim", 0) == 0
-    if not (is_single and hasattr(value, "__index__")):
+    if not (is_single and hasattr(type(value), "__index__")):
         raise TypeError(f"{name} is {value!r}, but must be an integer")
     number = operator.index(value)
     if lowest is not None and number < lowest:

@@ -1,5 +1,6 @@
 """Fits the user's inputs to those that a graph declares."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,8 @@ def fit(specs: Sequence[InputSpec], given: Mapping[str, Any]) -> dict[str, Array
         raise mismatch(specs, f"the input {listed(missing)} is missing")
     arrays = {}
     for spec in specs:
+        if isinstance(given[spec.name], (str, os.PathLike)):
+            raise TypeError(f"the input {spec.name} is a path: give tdq.prepare(path, ...).floats")
         array = as_array(given[spec.name])
         fitted = _converted(array, spec.dtype)
         if fitted is None or not _fits(array.shape, spec.shape):

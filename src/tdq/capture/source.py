@@ -13,6 +13,7 @@ from tdq import _core
 from tdq.capture.inputs import InputSpec
 from tdq.capture.relay import Relay
 from tdq.capture.values import named_tensors, values_of
+from tdq.errors import flag
 from tdq.store.tensor import Sink, Tensor
 
 Level = Literal["modules", "ops"]
@@ -31,6 +32,8 @@ class Depth:
     def __post_init__(self) -> None:
         if self.level not in ("modules", "ops"):
             raise ValueError(f'level is {self.level!r}, but must be "modules" or "ops"')
+        flag("open_attention", self.open_attention)
+        flag("lstm_steps", self.lstm_steps)
         object.__setattr__(
             self, "until", (self.until,) if isinstance(self.until, str) else tuple(self.until or ())
         )

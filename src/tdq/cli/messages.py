@@ -11,6 +11,7 @@ _FLAGS = {
     r"\b(overwrite|partial|trust|open_attention|lstm_steps)=True": lambda match: (
         "--" + match[1].replace("_", "-")
     ),
+    r'tdq\.Layout\("(\w+)", "(\w+)"\)': r"--layout \1:\2",
     r"\b(strict|check)=False": r"--no-\1",
     r'\b(nonfinite|keep|axis|bits|level)=(?:"(\w+)"|(\d+))': r"--\1 \2\3",
     r"\b(arithmetic|calibration|key|tensor|until|shape|stride|rows)=(?=[ .,]|$)": r"--\1",

@@ -98,6 +98,8 @@ def _expected_dtype(model: Any, which: int | str) -> np.dtype[Any]:
 
 def _read_input(path: Path) -> Array:
     """An .npy file, or a file of a dump, whose manifest says what it holds."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder, but an input is one file: --samples takes a folder")
     if (
         path.suffix.lower() == ".npy"
         or not (path.absolute().parent.parent / "manifest.json").exists()

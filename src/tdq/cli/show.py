@@ -15,7 +15,9 @@ def show(
     tensor: Annotated[
         str, Argument(metavar="TENSOR", help="A tensor's name, or the name of one of its files.")
     ],
-    quantized: Annotated[bool, Option("--quantized", "-q", help="Print the integers.")] = False,
+    quantized: Annotated[
+        bool, Option("--quantized", "-q", help="Print the integers, as where only they were kept.")
+    ] = False,
     decimals: flags.Decimals = None,
     line_axis: flags.LineAxis = None,
     json: flags.Json = False,

@@ -19,7 +19,7 @@ from tdq.comparison.serial_log import read_log
 from tdq.comparison.tolerances import Tolerance, Tolerances
 from tdq.comparison.turning import turned
 from tdq.comparison.verdict import conclude, gathered
-from tdq.errors import DumpError, listed
+from tdq.errors import DumpError, as_path, flag, listed
 from tdq.store import manifest
 from tdq.store.axes import axes_of
 from tdq.store.entry import Entry
@@ -50,7 +50,7 @@ def compare(
     files are laid out, if not like the golden's. `partial` allows the final outputs to be missing.
     """
     reference = _single(golden)
-    place = actual.path if isinstance(actual, Dump) else Path(actual)
+    place = actual.path if isinstance(actual, Dump) else as_path("actual", actual)
     place.stat()
     limits = Tolerances(Tolerance(atol, rtol, lsb, sqnr), tolerances or {})
     tensors = (*reference.weights.values(), *reference.activations.values()) if tolerances else ()
@@ -64,7 +64,7 @@ def compare(
             raise ValueError(f"tensor= says what one file holds, but {place} is a folder")
         pairs = {tensor: place.name}
     layouts = layouts_by_rank(layout), layouts_by_rank(weight_layout)
-    request = _Request(reference, limits, pairs, *layouts, partial)
+    request = _Request(reference, limits, pairs, *layouts, flag("partial", partial))
     if (place / manifest.FILE_NAME).exists():
         return request.with_dump(_single(actual))
     return request.with_files(place)
@@ -112,12 +112,16 @@ class _Request:
         if strays == [place]:
             return self._with_log(place)
         judged = files.judge_files(supplied, self._layout_of, self._judge_for)
-        return conclude(
+        comparison = conclude(
             self.golden,
             gathered(judged, len(supplied)),
             [os.path.relpath(path, place) for path in strays],
             partial=self.partial or not place.is_dir(),
         )
+        first = comparison.first_failure
+        if first and first.cause is None and "target" in self.golden.manifest.producer:
+            first.evidence += " If the board has types or scales of its own, run tdq import first."
+        return comparison
 
     def _with_log(self, path: Path) -> Comparison:
         log = read_log(path)

@@ -18,7 +18,7 @@ from tdq.errors import listed, size_of
 from tdq.store.directory import read_bytes
 from tdq.store.entry import Entry
 from tdq.store.manifest import SUFFIXES, Kind
-from tdq.store.ownership import is_litter
+from tdq.store.ownership import EXPORT_INDEX, is_litter
 from tdq.store.reader import Dump
 from tdq.store.text import check_text_size, read_text
 
@@ -40,7 +40,7 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
         return paths
     with os.scandir(folder) as listing:
         for item in sorted(listing, key=lambda item: item.name):
-            if item.name.startswith(".") or is_litter(item.name):
+            if item.name.startswith(".") or is_litter(item.name) or item.name == EXPORT_INDEX:
                 continue
             if item.is_dir():
                 paths += files_in(folder / item.name, above | {place})

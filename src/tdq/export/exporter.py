@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tdq.errors import as_path, flag
 from tdq.export import c_text
 from tdq.export.c_source import CSource
 from tdq.export.folder import new_export
@@ -46,18 +47,19 @@ def export_dump(
     (the table alone), or those of some patterns. Identifiers start with `prefix`. `word_bits` and
     `byte_order` shape the words of hex, coe and mif.
     """
+    out = as_path("out", out)
     if format is None:
-        ending = Path(out).suffix.lower().removeprefix(".")
+        ending = out.suffix.lower().removeprefix(".")
         format = ending if ending in FORMATS else "c"
     words = Words(word_bits, byte_order)
     c_text.check_prefix(prefix)
     _check_format(format, data is not True or prefix != "golden", words)
     source = dump if isinstance(dump, Dump) else load(dump)
-    if Path(out).resolve().is_relative_to(source.path.resolve()):
+    if out.resolve().is_relative_to(source.path.resolve()):
         raise ValueError(
             f"{out} is in the dump, which holds only its own files: name another place."
         )
-    everything = tensors_of(source, floats)
+    everything = tensors_of(source, flag("floats", floats))
     wanted = set(everything) if include is None else matching(everything, include)
     wanted -= matching(everything, exclude)
     if not wanted:
@@ -68,9 +70,9 @@ def export_dump(
     if format in _ARCHIVES:
         from tdq.export.archives import ARCHIVE_FORMATS
 
-        with new_file(out, overwrite) as path, naming(Path(out)), path.open("wb") as file:
+        with new_file(out, overwrite) as path, naming(out), path.open("wb") as file:
             ARCHIVE_FORMATS[format](file, tensors)
-        return Exported(names, [Path(out)])
+        return Exported(names, [out])
     with new_export(out, overwrite) as folder:
         folder.facts["format"] = format
         if format == "c":
@@ -80,7 +82,7 @@ def export_dump(
             CSource(folder, prefix, {t: identifiers[t] for t in tensors}, with_data).write()
         else:
             write_memories(folder, tensors, format, words)
-    return Exported(names, [Path(out, name) for name in folder.files])
+    return Exported(names, [out / name for name in folder.files])
 
 
 def _check_format(format: str, has_c_options: bool, words: Words) -> None:

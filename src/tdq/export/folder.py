@@ -13,10 +13,9 @@ from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.errors import check_overwrite, listed
 from tdq.reading import Limit, read_utf8
-from tdq.store.ownership import is_litter
+from tdq.store.ownership import EXPORT_INDEX, is_litter
 from tdq.store.staging import new_folder
 
-INDEX = "tdq-export.json"
 _LIMIT = Limit("an export's index", 1024)
 
 # Of a file: a text, or a dense array and how it is to be formatted.
@@ -54,22 +53,22 @@ def new_export(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Folder]
         yield folder
         folder.files.sort()
         index = msgspec.json.encode({**folder.facts, "files": folder.files})
-        folder.write(INDEX, index.replace(b'{"name":', b'\n{"name":'), "\n")
+        folder.write(EXPORT_INDEX, index.replace(b'{"name":', b'\n{"name":'), "\n")
         texts.finish()
 
 
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
     try:
-        own = {INDEX, *msgspec.json.decode(read_utf8(folder / INDEX, _LIMIT), type=_Index).files}
+        index = msgspec.json.decode(read_utf8(folder / EXPORT_INDEX, _LIMIT), type=_Index)
     except (OSError, ValueError, RecursionError) as error:
         refusal = FileExistsError(
             f"{folder} holds files that are not an export: name a new folder."
         )
         if not isinstance(error, OSError):
-            refusal.add_note(f"Its {INDEX} cannot be read: {error}")
+            refusal.add_note(f"Its {EXPORT_INDEX} cannot be read: {error}")
         raise refusal from None
     check_overwrite(folder, overwrite)
-    own.update([name.partition("/")[0] for name in own])
+    own = {EXPORT_INDEX, *index.files, *(name.partition("/")[0] for name in index.files)}
     names = (path.relative_to(folder) for path in folder.rglob("*") if not is_litter(path.name))
     if strangers := sorted(name for name in names if name.as_posix() not in own):
         raise FileExistsError(

@@ -8,6 +8,7 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array
 from tdq.arrays.scheme import Scheme
+from tdq.errors import flag
 from tdq.fixed.statistics import Statistic
 from tdq.store.calibration import Method, TensorRange
 
@@ -25,7 +26,7 @@ class Chooser:
     def of(cls, method: Method, symmetric: bool, **settings: Any) -> Chooser:
         """Settings that are None keep their defaults."""
         given = {name: value for name, value in settings.items() if value is not None}
-        chooser = cls(method, symmetric, **given)
+        chooser = cls(method, flag("symmetric", symmetric), **given)
         if unused := given.keys() - chooser.settings().keys():
             raise ValueError(
                 f"{min(unused)} is not a setting of {method}: name its method, or leave it out"

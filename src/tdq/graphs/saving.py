@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tdq.errors import check_free_for_file
+from tdq.errors import as_path, check_free_for_file
 
 if TYPE_CHECKING:
     import onnx
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @contextmanager
 def new_model_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yield a path of the same name, since a model names its data file. Both then move to `out`."""
-    place = Path(out)
+    place = as_path("out", out)
     check_free_for_file(place, overwrite)
     place.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", suffix=".tdq-new", dir=place.parent) as folder:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from tdq.errors import listed, one_of
+from tdq.errors import check_not_source, listed, one_of
 from tdq.extras import require
 from tdq.graphs.saving import new_model_file, save_model
 
@@ -55,6 +55,7 @@ def strip_onnx(
     if not kinds:
         raise ValueError(f"name the kinds of node to remove: {listed(choices)}")
     graph = Graph.load(Path(model))
+    check_not_source(out, model)
     ends = _Ends(graph, kinds)
     inputs = [ends.after_input(name) for name in graph.inputs]
     outputs = list(dict.fromkeys(ends.before_output(name, inputs) for name in graph.outputs))

@@ -160,7 +160,8 @@ def encode(manifest: Manifest) -> bytes:
 def read(folder: Path) -> Manifest:
     path = folder / FILE_NAME
     if not path.exists():
-        cause = f"it has no {FILE_NAME}" if folder.is_dir() else "there is no such folder"
+        cause = "it is a file" if folder.exists() else "there is no such folder"
+        cause = f"it has no {FILE_NAME}" if folder.is_dir() else cause
         raise DumpError(f"{folder} is not a dump: {cause}. Give a folder that tdq dump wrote.")
     try:
         manifest = versions.decode(path, Manifest, FORMAT, VERSION, DumpError, _LIMIT)

@@ -23,6 +23,10 @@ type Layouts = Layout | list[Layout] | tuple[Layout, ...] | None
 Keep = Literal["all", "quantized", "statistics"]
 
 _OWN = Target()
+_AXES_AT = {
+    **dict.fromkeys(("Conv", "Conv2d", "ConvTranspose", "ConvTranspose2d"), "NCHW"),
+    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D"), "NHWC"),
+}
 
 
 class Treatment(NamedTuple):
@@ -107,7 +111,7 @@ class Policy:
 
     def treatment_of(self, tensor: Tensor, array: Array) -> Treatment:
         dtype = array.dtype
-        kind = (dtype, array.ndim, tensor.is_weight, tensor.output_axis, tensor.axes)
+        kind = (dtype, array.ndim, tensor.is_weight, tensor.output_axis, tensor.axes, tensor.op)
         if known := self._treatments.get(kind):
             return known
         dtype_name, is_real = _describe(dtype)
@@ -142,6 +146,8 @@ class Policy:
         target, rank = self._target_for(tensor), array.ndim
         self._ranks.add((tensor.is_weight, rank))
         layouts = self._weight_layouts if tensor.is_weight else self._layouts
+        if rank in layouts and not tensor.is_weight:
+            _check_axes(layouts[rank], tensor)
         layout = layouts.get(rank) or target.order_for(rank)
         layout = layout or (Layout(tensor.axes) if tensor.axes else None)
         text = self._text or target.text_for(tensor)
@@ -166,7 +172,8 @@ class Policy:
         if tensor.output_axis is None:
             raise ValueError(
                 'axis="output" needs the model, since weights alone do not say which op uses them: '
-                "give axis=0 for Linear and Conv weights, and axis=1 for ConvTranspose and GPT-2"
+                "give axis=0 for Linear, Conv and embeddings, and axis=1 for ConvTranspose and "
+                "GPT-2's Conv1D"
             )
         return self._along(scheme, tensor.output_axis)
 
@@ -198,6 +205,16 @@ class Policy:
         found = [p for p in patterns if matches(p, labels)]
         self.matched.update(found)
         return found
+
+
+def _check_axes(layout: Layout, tensor: Tensor) -> None:
+    """A layout that names only the wanted order would move nothing, and pad the wrong axis."""
+    axes = _AXES_AT.get(tensor.op)
+    if {axes, layout.axes} == {"NCHW", "NHWC"}:
+        raise ValueError(
+            f"the layout takes the tensor for {layout.axes}, but a {tensor.op} has {axes}. Name "
+            f'its axes, then their order in the file: tdq.Layout("{axes}", "{layout.order}")'
+        )
 
 
 @lru_cache

@@ -9,6 +9,7 @@ from tdq.errors import DumpError, check_overwrite, listed
 from tdq.store import manifest
 
 SAMPLES = "samples"
+EXPORT_INDEX = "tdq-export.json"
 _OURS_OR_LITTER = re.compile(r"\..*\.tdq-\w+|\.DS_Store|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 

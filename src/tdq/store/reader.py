@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import overload
 
-from tdq.errors import DumpError, close_names, listed
+from tdq.errors import DumpError, as_path, close_names, listed
 from tdq.store import manifest
 from tdq.store.batch import identity_of
 from tdq.store.directory import Directory
@@ -182,4 +182,5 @@ def _not_found(root: Path, name: str, names: Iterable[str]) -> KeyError:
 
 def load(path: str | os.PathLike[str]) -> Dump:
     """Open a dump. Its tensors are read when they are used."""
-    return Dump(Path(path), manifest.read(Path(path)))
+    folder = as_path("the dump", path)
+    return Dump(folder, manifest.read(folder))

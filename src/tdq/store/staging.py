@@ -10,7 +10,7 @@ from pathlib import Path
 import xxhash
 
 from tdq import _core
-from tdq.errors import DumpError, check_free_for_file
+from tdq.errors import DumpError, as_path, check_free_for_file
 from tdq.store.locks import check_unclaimed, claim, lock, uninterrupted
 
 _CANNOT_EXCHANGE = (errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
@@ -25,7 +25,7 @@ def new_folder(
     `check_existing` raises unless what is at `out` may be replaced. Every step that changes names
     holds the parent's lock, and a folder being built holds its own, which tells it from a leftover.
     """
-    place = Path(out).resolve()
+    place = as_path("out", out).resolve()
     if place == Path.cwd() or os.path.ismount(place):
         raise DumpError(f"{place} is the current folder or a mount point: name a new folder in it.")
     place.parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def new_folder(
 
 def recover(out: str | os.PathLike[str]) -> None:
     """Undo what a killed writer left beside `out`."""
-    place = Path(out).resolve()
+    place = as_path("out", out).resolve()
     if place.parent.is_dir():
         with uninterrupted(), lock(place.parent):
             _recover(place)
@@ -63,7 +63,7 @@ def recover(out: str | os.PathLike[str]) -> None:
 @contextmanager
 def new_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yield a path whose file becomes `out` if the block succeeds."""
-    place = Path(out).resolve()
+    place = as_path("out", out).resolve()
     check_free_for_file(out, overwrite)
     place.parent.mkdir(parents=True, exist_ok=True)
     temporary = _beside(place, os.urandom(4).hex())

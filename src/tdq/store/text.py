@@ -15,7 +15,7 @@ import numpy as np
 from tdq import _core
 from tdq.arrays.convert import Array, as_array, complex_parts, dtype_named, is_narrow
 from tdq.arrays.value import Value, extents, small
-from tdq.errors import size_of
+from tdq.errors import as_path, size_of
 from tdq.reading import check_text
 from tdq.store.staging import new_file
 
@@ -42,6 +42,7 @@ class TextFormat(Value):
         self._settle(
             decimals=small("decimals", self.decimals), line_axis=small("line_axis", self.line_axis)
         )
+        self._settle_flags("padded")
         self._native  # noqa: B018 (the core checks the rest)
 
     @cached_property
@@ -71,7 +72,7 @@ def write_text(
     overwrite: bool = False,
 ) -> None:
     """Write every value of a tensor."""
-    with new_file(path, overwrite) as temporary, temporary.open("wb") as file:
+    with new_file(as_path("path", path), overwrite) as temporary, temporary.open("wb") as file:
         format_text(as_array(x), format or TextFormat(), file.write)
 
 

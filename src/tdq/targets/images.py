@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tdq.arrays.convert import Array
+from tdq.arrays.convert import Array, as_array
 from tdq.errors import check_real_file
 from tdq.extras import require
 from tdq.reading import Limit
@@ -45,6 +45,15 @@ def decoded(path: Path) -> Array:
             f"{path} is cut short, too large or no image that OpenCV reads: save it as PNG or JPEG."
         )
     return pixels
+
+
+def array_of(source: Any) -> Array:
+    """An image of Pillow's says what its channels are, and is made BGR."""
+    if source is None:
+        raise TypeError("the source is None, which imread gives for a file that it cannot read")
+    if hasattr(source, "getbands") and source.getbands() not in (("L",), ("I",), ("F",)):
+        return recolored(np.asarray(source.convert("RGB")), "RGB2BGR")
+    return as_array(source)
 
 
 def pixels_of(array: Array) -> Array:

@@ -176,7 +176,7 @@ class _Picture(Prepared):
             return
         # A board that pads the height of its frames has room for the rest of an odd image's chroma.
         if (width % 2 or height % 2) and not (recipe.is_nv12 and "H" in recipe.image_align):
-            raise ValueError(f"the image is {width}x{height}, but NV12 has even sides: give size=")
+            raise ValueError(f"the image is {width}x{height}, but NV12 needs an even size=")
         even = evened(self._pixels)
         self._frame = Frame.of_gray(even) if even.ndim == 2 else Frame.of_bgr(even, recipe.yuv)
 

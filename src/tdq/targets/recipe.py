@@ -11,7 +11,7 @@ import numpy as np
 
 from tdq.arrays.convert import Array
 from tdq.arrays.value import whole
-from tdq.errors import listed, one_of
+from tdq.errors import flag, listed, one_of
 from tdq.targets import frames, images
 from tdq.targets.registry import target_named
 from tdq.targets.sigmastar import config as ini
@@ -73,7 +73,7 @@ class Recipe:
         self.resize = self._choice("resize", images.RESIZES)
         self.interpolation = self._choice("interpolation", images.INTERPOLATIONS)
         self.yuv = self._choice("yuv", frames.RANGES)
-        self.planar = bool(given.get("planar"))
+        self.planar = flag("planar", given.get("planar"))
         self.size, self.frame = (_sides(name, given.get(name)) for name in ("size", "frame"))
         self.fill = whole("fill", given.get("fill", 114), 0, bits=8)
         channels = 1 if self.color == "gray" else 3
@@ -114,6 +114,11 @@ class Recipe:
         format, target = self.format, self.target
         if 0 in self.std:
             raise ValueError("std= holds 0, which nothing can be divided by")
+        if "config" not in self.given and all(0 < x < 1 for x in self.mean) and max(self.std) <= 1:
+            warnings.warn(
+                "mean= and std= are for pixels of 0 to 255: multiply torchvision's by 255",
+                stacklevel=5,
+            )
         if target.name and format in ("nv12", *PIXELS) and format not in target.images:
             raise ValueError(f"{target.name} takes {listed(target.images)} images, not {format}")
         if format not in (*TENSORS, "png") and format.startswith("gray") != (self.color == "gray"):

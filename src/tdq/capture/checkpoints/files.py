@@ -48,6 +48,8 @@ def read_checkpoint(
 def read_weights(
     source: str | os.PathLike[str] | Mapping[str, Any], key: str | None, trust: bool
 ) -> Mapping[str, Any]:
+    if not isinstance(source, Mapping) and Path(source).suffix.lower() in (".onnx", ".tflite"):
+        raise ValueError(f"{source} is a graph, but weights are loaded from a checkpoint.")
     contents = read_checkpoint(source, key, trust)
     state = contents if isinstance(contents, Mapping) else contents.state_dict
     return state() if callable(state) else state

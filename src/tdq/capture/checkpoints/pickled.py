@@ -18,6 +18,7 @@ import torch
 
 from tdq import _core
 from tdq.arrays.convert import Array, dtype_named
+from tdq.errors import flag
 
 _REBUILD_SCALAR: Any = np.float32(0).__reduce__()[0]
 _REBUILD_ARRAY: Any = np.zeros(0).__reduce__()[0]
@@ -48,6 +49,7 @@ _HARMLESS: list[Any] = [
 
 def read(path: Path, members: list[str], trust: bool) -> Any:
     """`members` lists the file's zip archive, and is empty for the older format."""
+    trust = flag("trust", trust)
     names = {member.partition("/")[2] for member in members}
     is_script = "constants.pkl" in names
     is_export = "archive_format" in names or "serialized_exported_program.json" in members

@@ -44,7 +44,7 @@ def read(index: Path, read_shard: Callable[[Path], Mapping[str, Any]]) -> dict[s
     try:
         homes = msgspec.json.decode(read_utf8(index, _LIMIT), type=_Index).weight_map
     except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(f"{index} is not an index of shards: {error}.") from None
+        raise ValueError(f"{index} is not a model, nor an index of shards: {error}.") from None
     shards = {}
     for name in dict.fromkeys(homes.values()):
         if Path(name).name != name or not (index.parent / name).exists():

@@ -106,9 +106,11 @@ def _call(
                 for x in (*args, *kwargs.values())
                 if isinstance(x, torch.Tensor) and not x.is_nested
             ]
+            is_listed = len(args) == 1 and isinstance(args[0], list)
             error.add_note(
                 f"The forward pass failed in {call.name or 'the model'} ({op}), "
-                f"given {', '.join(shapes) or 'no tensor'}. Check the inputs.",
+                f"given {', '.join(shapes) or 'no tensor'}. Check the inputs"
+                + (": a list is one argument, and a tuple several." if is_listed else ".")
             )
         raise
     finally:
