@@ -16,6 +16,7 @@ import peers
 import torch
 import transformers
 import xxhash
+from bare_dump import bare_dump
 from timing import Job, Race
 
 import tdq
@@ -35,6 +36,10 @@ def check_weights(ours: Path, recipe: Path) -> int:
     same, _, _ = filecmp.cmpfiles(ours, recipe, names, shallow=False)
     assert same == names, set(names) - set(same)
     return len(names)
+
+
+def contents_of(dump: Path) -> set[bytes]:
+    return {xxhash.xxh3_128_digest(path.read_bytes()) for path in dump.glob("*/*")}
 
 
 def on_both_cores[T](work: Callable[[T], object], items: list[T]) -> None:
@@ -109,7 +114,10 @@ def main() -> None:
         ours = partial(tdq.dump, model, out, x, bits=8)
         peers.hooks_and_numpy(model, x, Path(folder, "recipe"))
         count = check_weights(ours().path / "weights", Path(folder, "recipe/weights"))
-        shutil.rmtree(Path(folder, "recipe"))
+        bare_dump(model, x, Path(folder, "bare"))
+        assert contents_of(Path(folder, "bare")) == contents_of(out)
+        for other in ("recipe", "bare"):
+            shutil.rmtree(Path(folder, other))
         print(f"All {count} weight files equal the recipe's.\n\n{Race.HEADER}")
         clear = partial(shutil.rmtree, out, ignore_errors=True)
         rivals = {"hooks and NumPy": partial(peers.hooks_and_numpy, model, x, out)}
@@ -117,6 +125,7 @@ def main() -> None:
             "only the forward pass": torch.no_grad()(partial(model, x)),
             "only writing the files": file_writer(out, out),
             "only hashing and quantizing": arithmetic(tdq.load(out)),
+            "the same files without names or manifest": partial(bare_dump, model, x, out),
         }
         title = "ResNet-50, weights and modules, float and int8"
         print(Race(title, ours, rivals, 3, 5, clear, 15, floor).run())
