@@ -48,8 +48,9 @@ def contents(folder):
         (lambda: tdq.dump(CONV, "new", X, include=nn.Conv2d), "a pattern is text"),
         (lambda: tdq.dump(CONV, "new", X, include=[nn.Conv2d]), "a pattern is text"),
         (lambda: tdq.dump(CONV, "new", bits=8, axis=0), r"tdq.Scheme\(axis="),
-        (lambda: tdq.dump(CONV, "new", X, layout=tdq.Layout("NHWC")), '"NCHW", "NHWC"'),
-        (lambda: tdq.dump("m.onnx", "new", X, layout=tdq.Layout("NHWC")), "a Conv has NCHW"),
+        (lambda: tdq.yuv444_to_nv12(RED, planar="False"), "planar is 'False'"),
+        (lambda: tdq.nv12_to_yuv444(bytes(6), 2, 2, nv21="False"), "nv21 is 'False'"),
+        (lambda: tdq.strip_onnx("m.onnx", None, "Softmax"), "out is NoneType"),
         (lambda: tdq.Layout("NCHW", align=8), "align is 8"),
         (lambda: tdq.quantize(X, np.int8), "bits is .* must be an integer"),
         (lambda: tdq.prepare(None), "imread"),
@@ -84,6 +85,12 @@ def test_a_mean_for_pixels_of_0_to_1_is_pointed_out():
     with pytest.warns(UserWarning, match="multiply torchvision's by 255") as caught:
         tdq.prepare(RED, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("as_onnx", [False, True])
+def test_a_layout_that_names_only_the_order_is_pointed_out(folder, out, as_onnx):
+    with pytest.warns(UserWarning, match='"NCHW", "NHWC"'):
+        tdq.dump(folder / "m.onnx" if as_onnx else CONV, out, X, layout=tdq.Layout("NHWC"))
 
 
 def test_a_text_export_matches_its_dump(folder, tmp_path):

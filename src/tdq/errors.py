@@ -35,7 +35,7 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
 
 def flag(name: str, value: object) -> bool:
     """The text "False", as from a file of settings, would count as true."""
-    if value not in (True, False, None):
+    if getattr(value, "ndim", 0) or value not in (True, False, None):
         raise TypeError(f"{name} is {value!r}, but must be True or False")
     return bool(value)
 
@@ -86,5 +86,5 @@ def check_free_for_file(place: str | os.PathLike[str], overwrite: bool) -> None:
 
 
 def check_not_source(place: str | os.PathLike[str], source: str | os.PathLike[str]) -> None:
-    if os.path.exists(place) and os.path.samefile(place, source):
+    if as_path("out", place).exists() and os.path.samefile(place, source):
         raise ValueError(f"{place} is the model that is read: name another file for the result.")

@@ -9,8 +9,9 @@ type Patterns = str | Iterable[str] | None
 
 
 def as_patterns(given: Patterns) -> tuple[str, ...]:
-    several = tuple(given or ()) if isinstance(given or (), Iterable) else (given,)
-    patterns = (given,) if isinstance(given, str) else several
+    if given is None:
+        return ()
+    patterns = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else (*given,)
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise TypeError(f'a pattern is text, such as "Conv2d" or "layer1.*", not {given!r}')
     return patterns

@@ -353,7 +353,7 @@ def test_a_zero_point_that_is_shared_through_an_identity(tmp_path, out):
 
 
 def test_weights_inside_branches(tmp_path, out):
-    leaf = "l () => (float[1] s) { k = Constant<value = float[1] {3}>() s = Neg(k) }"
+    leaf = "l () => (float[1] k) { k = Constant<value = float[1] {3}>() }"
     then = "t () => (float[1] r) <float[1] k = {2}> { r = Add(k, w) }"
     other = f"e () => (float[1] r) {{ r = If<then_branch = {leaf}, else_branch = {leaf}>(c) }}"
     nodes = f"{{ a = Neg(w) y = If<then_branch = {then}, else_branch = {other}>(c) }}"

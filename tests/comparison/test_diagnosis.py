@@ -239,6 +239,7 @@ def test_faults_are_named_in_a_boards_noise(tmp_path):
     ("right", "is_dead", "cause"),
     [
         (np.s_[:8], False, "channel"),
+        (np.s_[:1], False, "channel"),
         (np.s_[::4], False, "channel"),
         (np.s_[:8], True, None),
         ([3, 20, 41, 42, 60], False, None),
@@ -253,3 +254,22 @@ def test_a_few_right_channels_among_wrong_ones(tmp_path, right, is_dead, cause):
         for name, x in {"golden": golden, "actual": actual}.items()
     ]
     assert tdq.compare(*dumps).first_failure.cause == cause
+
+
+def cause_between(folder, golden, actual, **options):
+    """Of a float golden against the integers of `actual` alone."""
+    floats = tdq.dump(Apply(lambda _: golden), folder / "golden", ())
+    integers = tdq.dump(Apply(lambda _: actual), folder / "actual", (), keep="quantized", **options)
+    return tdq.compare(floats, integers).first_failure.cause
+
+
+def test_a_mask_in_the_golden_hides_no_cause(tmp_path):
+    golden = np.random.default_rng(0).standard_normal((1, 8, 6, 6), np.float32)
+    golden[0, :3, 0, 0] = -np.inf
+    assert cause_between(tmp_path, golden, 2 * golden, bits=8) == "scale"
+
+
+@pytest.mark.parametrize("count", [1, 288])
+def test_one_value_is_no_sign_of_a_flipped_bit(tmp_path, count):
+    golden, actual = np.zeros(count, np.float32), np.ones(count, np.float32)
+    assert cause_between(tmp_path, golden, actual, bits=8) != "signedness"

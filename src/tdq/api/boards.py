@@ -10,7 +10,7 @@ from typing import Any
 
 from tdq.arrays.quantize import dequantize as dequantized
 from tdq.capture.relay import Relay
-from tdq.errors import listed
+from tdq.errors import flag, listed
 from tdq.progress import progress
 from tdq.store.options import Policy
 from tdq.store.reader import Dump, load
@@ -70,7 +70,9 @@ def import_board(
         board = HorizonFolder(paths, ports, reference)
     else:
         raise ValueError("Horizon's files do not say what they hold: give model_info=")
-    text = TextFormat(DECIMALS) if dequantize is True else dequantize or None
+    text = dequantize if isinstance(dequantize, TextFormat) else None
+    if text is None and flag("dequantize", dequantize):
+        text = TextFormat(DECIMALS)
     policy = Policy(target=_Valid(vendor=vendor, text=text))
     with progress("tensors") as step, writing(out, policy, overwrite) as writer:
         writer.step = step

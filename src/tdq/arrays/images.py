@@ -8,6 +8,7 @@ from tdq import _core
 from tdq.arrays.convert import Array, as_array, as_output
 from tdq.arrays.layout import contiguous
 from tdq.arrays.value import whole
+from tdq.errors import flag
 
 
 def nv12_to_yuv444(
@@ -38,7 +39,9 @@ def nv12_to_yuv444(
             "give its stride= or rows= to say where the padding is"
         )
     dense = [contiguous(plane) for plane in planes]
-    return _core.nv12_to_yuv444(dense, source, planar, signed, as_output(out))
+    return _core.nv12_to_yuv444(
+        dense, source, flag("planar", planar), flag("signed", signed), as_output(out)
+    )
 
 
 def yuv444_to_nv12(
@@ -54,7 +57,7 @@ def yuv444_to_nv12(
 
     An int8 image is taken to have had 128 subtracted. Padding is zero.
     """
-    array = as_array(image)
+    array, planar = as_array(image), flag("planar", planar)
     if array.ndim != 3 or array.shape[0 if planar else 2] != 3:
         wanted = "(3, H, W)" if planar else "(H, W, 3)"
         raise ValueError(f"the image's shape is {array.shape}, but must be {wanted}")
@@ -77,5 +80,5 @@ def _format(
         whole("height", height),
         0 if stride is None else whole("stride", stride, 1),
         0 if rows is None else whole("rows", rows, 1),
-        nv21,
+        flag("nv21", nv21),
     )

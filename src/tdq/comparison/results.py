@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from tdq.arrays.convert import Array
 from tdq.arrays.metrics import Error
+from tdq.errors import as_path
 
 Cause = Literal[
     "layout",
@@ -142,4 +143,4 @@ class Comparison:
         """Write a report: "json", "csv", "xml" (JUnit) or "html". By default the ending decides."""
         from tdq.comparison.reports.files import save
 
-        save(self, path, format, overwrite)
+        save(self, as_path("path", path), format, overwrite)

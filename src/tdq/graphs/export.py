@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tdq.arrays.convert import Array, as_array
-from tdq.errors import listed
+from tdq.errors import flag, listed
 from tdq.extras import require
 from tdq.graphs.saving import new_model_file
 
@@ -55,6 +55,7 @@ def export_torch(
 
     `dynamic_axes` names the axes of inputs whose size may vary, as in {"image": {0: "batch"}}.
     """
+    check = flag("check", check)
     torch = require("torch", "torch")
     for module in ("onnx", "onnxscript", "onnxruntime"):
         require(module, "onnx")

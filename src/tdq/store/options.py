@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -147,7 +148,7 @@ class Policy:
         self._ranks.add((tensor.is_weight, rank))
         layouts = self._weight_layouts if tensor.is_weight else self._layouts
         if rank in layouts and not tensor.is_weight:
-            _check_axes(layouts[rank], tensor)
+            _warn_of_axes(layouts[rank], tensor.op)
         layout = layouts.get(rank) or target.order_for(rank)
         layout = layout or (Layout(tensor.axes) if tensor.axes else None)
         text = self._text or target.text_for(tensor)
@@ -207,13 +208,14 @@ class Policy:
         return found
 
 
-def _check_axes(layout: Layout, tensor: Tensor) -> None:
-    """A layout that names only the wanted order would move nothing, and pad the wrong axis."""
-    axes = _AXES_AT.get(tensor.op)
+def _warn_of_axes(layout: Layout, op: str) -> None:
+    """Users name only the order that they want. It is no error, as a model may have both."""
+    axes = _AXES_AT.get(op)
     if {axes, layout.axes} == {"NCHW", "NHWC"}:
-        raise ValueError(
-            f"the layout takes the tensor for {layout.axes}, but a {tensor.op} has {axes}. Name "
-            f'its axes, then their order in the file: tdq.Layout("{axes}", "{layout.order}")'
+        warnings.warn(
+            f"the layout takes the {axes} tensors of convolutions for {layout.axes}. To reorder "
+            f'them, name their axes and then the order: tdq.Layout("{axes}", "{layout.order}")',
+            stacklevel=1,
         )
 
 

@@ -157,7 +157,9 @@ class OnnxSource(GraphSource):
         for node in graph.nodes:
             for body in (attribute for attribute in node.attribute if attribute.HasField("g")):
                 result = next(filter(None, node.output))
-                inner = OnnxSource(self.path, Graph(ModelProto(graph=body.g), self.path))
+                model = ModelProto(graph=body.g)
+                model.graph.ClearField("output")  # so that a Constant is a weight even there
+                inner = OnnxSource(self.path, Graph(model, self.path))
                 for _, tensor in inner._weights_under(f"{prefix}{result}/{body.name}/", sink):
                     yield result, tensor
 

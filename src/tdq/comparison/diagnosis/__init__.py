@@ -53,7 +53,7 @@ def diagnose_in_noise(case: Case, sqnr: float, least_sqnr: float) -> Finding:
     if not case.matches(case.found) and (exact := diagnose(case)).cause:
         return exact
     noisy = dataclasses.replace(case, least_sqnr=max(least_sqnr, sqnr + _LEAST_GAIN))
-    cause, evidence = diagnose(noisy)
+    cause, evidence = diagnose(noisy) if case.is_varied else (None, "")
     if cause is None:
         return Finding(
             None, f"Its SQNR is {sqnr:.1f} dB, with errors in no pattern that tdq knows."

@@ -28,7 +28,7 @@ def signedness(case: Case) -> Finding | None:
 def _flipped_bit(case: Case) -> int | None:
     size = case.actual.dtype.itemsize
     unsigned, highest = f"u{size}", 1 << (8 * size - 1)
-    if case.meaning is not None and not case.actual.packed:
+    if case.meaning is not None and not case.actual.packed and case.is_varied:
         flipped = case.actual.contents.view(unsigned) ^ highest
         return highest if case.matches_read_as(contents=bytes_of(flipped)) else None
     if case.has_integers:

@@ -24,7 +24,7 @@ _ADVICE = {
 
 def byte_order(case: Case) -> Finding | None:
     contents, size = case.actual.contents, case.actual.dtype.itemsize
-    if not case.actual.is_raw:
+    if not (case.actual.is_raw and case.wanted.any()):  # reversed, a round float is nearly 0
         return None
     if case.actual.packed and case.matches_read_as(contents=contents >> 4 | contents << 4):
         return Finding(

@@ -15,6 +15,7 @@ from tdq.comparison.sides import Side
 from tdq.store.entry import Entry
 
 Origin = Literal["files", "dump", "board"]  # of the actual side; a board's is an imported dump
+_FEWEST_VARIED = 8
 
 
 @dataclasses.dataclass
@@ -60,6 +61,11 @@ class Case:
         return max(self.atol, 3 * size * math.pow(10, -self.least_sqnr / 20))
 
     @property
+    def is_varied(self) -> bool:
+        """A few values, or one repeated, would come close to the golden's in some way by chance."""
+        return self.found.size >= _FEWEST_VARIED and bool((self.found != self.found.flat[0]).any())
+
+    @property
     def has_integers(self) -> bool:
         return self.golden.dtype.kind in "iu" and self.golden.dtype == self.actual.dtype
 
@@ -79,7 +85,8 @@ class Case:
         error = measure_error(golden, found, atol=self.atol, rtol=self.rtol)
         if self.least_sqnr is None:
             return not error.mismatches
-        return error.sqnr >= self.least_sqnr and not error.nonfinite_mismatches
+        excused = 0 if self.meaning is None else self.entry.statistics.nonfinite
+        return error.sqnr >= self.least_sqnr and error.nonfinite_mismatches <= excused
 
     def matches_read_as(self, **changes: Any) -> bool:
         """Whether the actual file matches, with other contents or in another layout."""

@@ -134,8 +134,8 @@ def _is_mostly_wrong(case: Case, axis: int, indices: list[int]) -> bool:
 
 
 def _stands_out(case: Case, axis: int, channels: Array) -> bool:
-    """Whether these channels are more than a stray few, evenly spaced, and not all one value."""
+    """Whether these channels are the first ones or several at even steps, and not all one value."""
     steps, values = np.diff(channels), case.wanted.take(channels, axis)
-    if len(channels) < min(4, case.wanted.shape[axis] // 8) or (steps != steps[:1]).any():
-        return False
-    return not case.agree(values.flat[:1], values).all()
+    is_several = len(channels) >= min(4, case.wanted.shape[axis] // 8)
+    is_regular = channels[-1] == len(channels) - 1 or (is_several and (steps == steps[:1]).all())
+    return bool(is_regular) and not case.agree(values.flat[:1], values).all()
