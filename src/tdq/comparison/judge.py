@@ -13,7 +13,7 @@ from tdq.comparison.diagnosis import diagnose, diagnose_in_noise
 from tdq.comparison.diagnosis.case import Case, Origin
 from tdq.comparison.results import Finding, Mismatch, Result
 from tdq.comparison.sides import Side
-from tdq.comparison.tolerances import DEFAULT_SQNR, Tolerance
+from tdq.comparison.tolerances import DEFAULT_SQNR, Tolerance, reaches_sqnr
 from tdq.store.entry import Entry
 
 # What a board's tools lose in printing a value with 9 decimals, and a scale with 6 digits.
@@ -60,7 +60,7 @@ class Judge:
             return result
         least = DEFAULT_SQNR if limits.sqnr is None else limits.sqnr
         rule = f"SQNR from {least:.3g} dB"
-        if error.sqnr >= least and not error.nonfinite_mismatches:
+        if reaches_sqnr(error, least):
             return self._result(rule, True, error=error)
         case = self._case(
             golden, actual, *limits.for_floats(self.entry, golden.dtype, actual.dtype)
@@ -122,7 +122,7 @@ class Judge:
         lsb = error.max_error / step if step and not np.ndim(meaning.scale) else None
         # Integers cannot hold the golden's masks and NaNs.
         excused = self.entry.statistics.nonfinite if floats_are_golden else 0
-        if error.sqnr >= least and error.nonfinite_mismatches <= excused:
+        if reaches_sqnr(error, least, excused):
             return self._result(rule, True, error=error, max_lsb=lsb)
         reals = Side.of_array(meaning.dequantize())
         if floats_are_golden:

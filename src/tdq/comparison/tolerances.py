@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tdq.arrays.metrics import Error
 from tdq.patterns import matches
 from tdq.store.entry import Entry
 
@@ -68,6 +69,11 @@ class Tolerances:
                     **{name: value for name, value in vars(own).items() if value is not None},
                 )
         return self._overall
+
+
+def reaches_sqnr(error: Error, least: float, excused: int = 0) -> bool:
+    """An SQNR is of the finite values, so no more than `excused` others may differ."""
+    return error.sqnr >= least and error.nonfinite_mismatches <= excused
 
 
 def _labels(entry: Entry) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from tdq.arrays.layout import pack
 from tdq.arrays.metrics import LaidOut, measure_error
 from tdq.arrays.quantize import Quantized
 from tdq.comparison.sides import Side
+from tdq.comparison.tolerances import reaches_sqnr
 from tdq.store.entry import Entry
 
 Origin = Literal["files", "dump", "board"]  # of the actual side; a board's is an imported dump
@@ -86,7 +87,7 @@ class Case:
         if self.least_sqnr is None:
             return not error.mismatches
         excused = 0 if self.meaning is None else self.entry.statistics.nonfinite
-        return error.sqnr >= self.least_sqnr and error.nonfinite_mismatches <= excused
+        return reaches_sqnr(error, self.least_sqnr, excused)
 
     def matches_read_as(self, **changes: Any) -> bool:
         """Whether the actual file matches, with other contents or in another layout."""
