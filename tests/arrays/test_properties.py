@@ -32,6 +32,34 @@ def dirty(like):
     return np.full(like.nbytes, 0xA5, np.uint8)
 
 
+def floats_for(rng, shape, scheme):
+    values = cases.floats(rng, shape, cases.pick(rng, reference.FLOATS))
+    if scheme.nonfinite == "saturate":
+        extremes = ml_dtypes.finfo(values.dtype)
+        odd = np.array([np.nan, np.inf, -np.inf, extremes.min, extremes.max], values.dtype)
+        values.flat[rng.integers(values.size, size=5)] = odd
+    return values
+
+
+def check_round_trip(rng, x, scheme, layout):
+    print(x.dtype, x.shape, x.strides, scheme, layout)
+
+    scale, zero_point = reference.derive(x, scheme)
+    given = {}
+    if rng.random() < 0.4:
+        scale = rng.choice(np.float32([0.1, 0.5, 1, 2, 3000]), scale.shape)
+        zero_point = rng.integers(*reference.limits(scheme), scale.shape, endpoint=True)
+        given = {"scale": scale, "zero_point": zero_point}
+    integers = reference.quantize(x, scheme, scale, zero_point)
+    expected = stored(integers, scheme, layout)
+
+    q = tdq.quantize(x, scheme, layout=layout, out=dirty(expected), **given)
+    assert_same(q.scale, np.float32(scale))
+    assert_same(q.zero_point, np.int32(zero_point))
+    assert_same(q.data, expected)
+    assert_same(q.dequantize(), reference.dequantize(integers, scheme, scale, zero_point))
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pack_fills_the_padding_and_unpack_undoes_it(isa, seed):
     rng = np.random.default_rng(seed)
@@ -51,31 +79,28 @@ def test_quantize_and_dequantize_equal_the_reference(isa, seed):
     for _ in range(CASES_PER_SEED):
         shape = cases.shape(rng)
         scheme = cases.scheme(rng, len(shape))
-        values = cases.floats(rng, shape, cases.pick(rng, reference.FLOATS))
-        if scheme.nonfinite == "saturate":
-            extremes = ml_dtypes.finfo(values.dtype)
-            odd = np.array([np.nan, np.inf, -np.inf, extremes.min, extremes.max], values.dtype)
-            values.flat[rng.integers(values.size, size=5)] = odd
-        x = cases.view_of(rng, values)
+        x = cases.view_of(rng, floats_for(rng, shape, scheme))
         layout = None
         if rng.random() < 0.6:
             layout = cases.layout(rng, shape, 1 + (scheme.bits > 8), in_bytes=not scheme.packed)
-        print(x.dtype, shape, x.strides, scheme, layout)
+        check_round_trip(rng, x, scheme, layout)
 
-        scale, zero_point = reference.derive(x, scheme)
-        given = {}
-        if rng.random() < 0.4:
-            scale = rng.choice(np.float32([0.1, 0.5, 1, 2, 3000]), scale.shape)
-            zero_point = rng.integers(*reference.limits(scheme), scale.shape, endpoint=True)
-            given = {"scale": scale, "zero_point": zero_point}
-        integers = reference.quantize(x, scheme, scale, zero_point)
-        expected = stored(integers, scheme, layout)
 
-        q = tdq.quantize(x, scheme, layout=layout, out=dirty(expected), **given)
-        assert_same(q.scale, np.float32(scale))
-        assert_same(q.zero_point, np.int32(zero_point))
-        assert_same(q.data, expected)
-        assert_same(q.dequantize(), reference.dequantize(integers, scheme, scale, zero_point))
+@pytest.mark.parametrize(
+    "shape", [(8, 9001), (60, 3136), (64, 1025), (65, 961), (255, 1100), (700, 196), (3, 40, 5761)]
+)
+def test_long_rows_are_transposed_like_short_ones(isa, shape):
+    rng = np.random.default_rng(shape)
+    axes = "NCW"[-len(shape) :]
+    for _ in range(12):
+        scheme = cases.pick(rng, [tdq.Scheme(), cases.scheme(rng, len(shape))])
+        x = floats_for(rng, shape, scheme)
+        if rng.random() < 0.3:
+            x = np.flip(x, -2)
+        order = cases.pick(rng, ["WC", "WC", "CW16c"])
+        layout = tdq.Layout(axes, axes[:-2] + order, align={"C": cases.pick(rng, [1, 32])}, fill=1)
+        check_round_trip(rng, x, scheme, layout)
+        check_round_trip(rng, x.swapaxes(-1, -2).copy().swapaxes(-1, -2), scheme, None)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])

@@ -111,6 +111,31 @@ void check_length(DType dtype, Index count, bool at_end) {
     check_scheme(x, values, absmax, at_end);
 }
 
+void check_transposed(DType dtype, int bits, Index rows, Index cols, bool at_end) {
+  context = std::string(tdq::name_of(dtype)) + " in rows of " + std::to_string(cols);
+  const Index count = rows * cols;
+  const Guarded memory(count * tdq::size_of(dtype), at_end);
+  fill_randomly(memory.data(), dtype, count);
+  tdq::Scheme scheme;
+  scheme.bits = bits;
+  const tdq::Layout layout("MN", "NM");
+  const float scale = 0.1F;
+  const tdq::Scales given = {&scale, nullptr, 1};
+  const tdq::View x(memory.data(), dtype, {rows, cols});
+  const Guarded out(count * bits / 8, at_end);
+  CHECK_OK(tdq::quantize(x, scheme, layout, out.buffer(), given));
+  const Guarded back(4 * count, at_end);
+  const tdq::Stored stored(out.contents(), layout, x.shape, scheme.dtype());
+  CHECK_OK(tdq::dequantize(stored, scheme, given, back.buffer()));
+  for (Index i = 0; i < count; ++i) {
+    const float value = reference::value_at(memory.data(), dtype, i);
+    const int expected = reference::quantize(value, scheme, scale, 0);
+    CHECK(reference::integer_at(out.data(), scheme, i % cols * rows + i / cols) == expected);
+    const float real = static_cast<float>(expected) * scale;
+    CHECK(read_at<float>(back.data(), i) == real);
+  }
+}
+
 void check_refusals() {
   const float x[2] = {1, 2};
   std::int8_t out[2];
@@ -134,6 +159,8 @@ int main() {
       for (Index count = 0; count <= 131; ++count) check_length(dtype, count, at_end);
       for (const Index count : {4095, 4096, 4097, 32769, 65537, 300007})
         check_length(dtype, count, at_end);
+      check_transposed(dtype, 8, 65, 1025, at_end);
+      check_transposed(dtype, 16, 9, 4097, at_end);
     }
   });
   check_refusals();

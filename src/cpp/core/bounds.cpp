@@ -105,7 +105,8 @@ class BoundFinder {
   }
 
   void gather(Tiles& tiles, Bounds bounds) {
-    FloatReader reader(tensor_);
+    TileBuffer<8> gathered;
+    FloatReader reader(tensor_, gathered.bytes);
     while (const Tile* tile = tiles.next()) {
       const Turned turned(*tile, kSource);
       const Index first = tile->offset[kScales];

@@ -19,8 +19,10 @@ Status dequantize(const Stored& integers, const Scheme& scheme, Scales scales, B
   Mapping dense;
   map_dense(shape, 4, dense);
   auto* const target = static_cast<Byte*>(out.data);
-  walk({shape, {&source.mapping(), &dense, &map.mapping}}, executor, [&](Tiles& tiles) {
-    TileBuffer<4> gathered;
+  Walk plan = {shape, {&source.mapping(), &dense, &map.mapping}};
+  if (!integers.packed) plan.panels = {kTarget, 4, size_of(source.dtype())};
+  walk(plan, executor, [&](Tiles& tiles) {
+    TileBuffer<kPanelTiles> gathered;
     TileBuffer<4> staged;
     while (const Tile* tile = tiles.next()) {
       prefetch_next_tile(*tile, kTarget, target, 4);

@@ -84,6 +84,33 @@ void size_tile(Tile& tile) {
   tile.rows.extent = fit(tile.rows.extent, tile.cols.extent);
 }
 
+// The fewest parts of at most `most` that cover `total`, as equal as whole cache lines allow.
+Index even_part(Index total, Index most) {
+  return std::min(total, round_up(ceil_div(total, ceil_div(total, most)), kTransposedSide));
+}
+
+// Sizes a tile whose floats are adjacent along `run`, and its integers along `runs`. False for any
+// other, and where a square tile's runs are long enough.
+bool size_panel(Dim& run, Dim& runs, const Panels& panels) {
+  const Operand integers = panels.floats == kSource ? kTarget : kSource;
+  if (kSmallStack || panels.float_size == 0 || run.extent <= kTransposedSide ||
+      runs.extent < kManyRuns || run.stride[panels.floats] != panels.float_size ||
+      std::abs(runs.stride[panels.floats]) <= panels.float_size ||
+      runs.stride[integers] != panels.integer_size) {
+    return false;
+  }
+  const Index room = kPanelTiles * kTileElements / panels.integer_size;
+  const Index line = kTransposedSide / panels.integer_size;
+  runs.extent = std::min(runs.extent, std::max(line, room / run.extent / line * line));
+  const Index longest = std::min(room / runs.extent, kTileElements);
+  if (run.extent > longest) {
+    // An odd number of cache lines spreads a column of the panel over the whole of L1.
+    const Index lines = (longest / kTransposedSide - 1) | 1;
+    run.extent = even_part(run.extent, lines * kTransposedSide) | kTransposedSide;
+  }
+  return true;
+}
+
 // The loop that steps through `total` elements of a tile's dim.
 Dim steps_of(const Dim& side, Index total) {
   Dim loop = side;
@@ -110,10 +137,10 @@ Grid::Grid(const Box& box, const Walk& plan) {
   total_cols = first.cols.extent;
   if (box.padding == 0 && total_cols > kTileElements &&
       std::equal(plan.direct, plan.direct + kOperands, first.cols.stride)) {
-    const Index even = ceil_div(total_cols, ceil_div(total_cols, kLongTileElements));
-    first.cols.extent = std::min(total_cols, round_up(even, kTransposedSide));
+    first.cols.extent = even_part(total_cols, kLongTileElements);
     first.rows.extent = 1;
-  } else {
+  } else if (!size_panel(first.rows, first.cols, plan.panels) &&
+             !size_panel(first.cols, first.rows, plan.panels)) {
     size_tile(first);
   }
 

@@ -26,7 +26,8 @@ Status Histogram::update(const View& chunk, Executor& executor) {
   plan.direct[kSource] = FloatReader::direct_stride(chunk);
   plan.direction = Direction::backwards;
   walk(plan, executor, [&](Tiles& tiles) {
-    FloatReader reader(chunk);
+    TileBuffer<8> gathered;
+    FloatReader reader(chunk, gathered.bytes);
     const auto count_into = [&](Index* counts) {
       while (const Tile* tile = tiles.next()) {
         const Turned turned(*tile, kSource);

@@ -31,7 +31,8 @@ Finding find_nonfinite(const View& tensor, bool infinity_matters, Executor& exec
   Finding all;
   SpinLock lock;
   walk({tensor.shape, {&source, nullptr, &positions}}, executor, [&](Tiles& tiles) {
-    FloatReader reader(tensor);
+    TileBuffer<8> gathered;
+    FloatReader reader(tensor, gathered.bytes);
     Finding found;
     while (const Tile* tile = tiles.next()) {
       const Turned turned(*tile, kSource);

@@ -49,8 +49,15 @@ class Quantizer {
         geometry_.row_padding,
         slab,
         direction,
-        {scheme_.packed ? -1 : FloatReader::direct_stride(tensor_), arithmetic.element_size, 0}};
+        {scheme_.packed ? -1 : FloatReader::direct_stride(tensor_), arithmetic.element_size, 0},
+        {kSource, scheme_.packed ? 0 : size_of(tensor_.dtype), arithmetic.element_size}};
     walk(plan, executor, [&](Tiles& tiles) { write_tiles(tiles, slab, how); });
+  }
+
+  // Slabs that a layout puts side by side in each row would share the target's cache lines.
+  bool interleaves(Slab slab) const {
+    return slab.axis >= 0 && geometry_.mapping.axes[slab.axis].inner == arithmetic.element_size &&
+           source_.axes[slab.axis].inner != size_of(tensor_.dtype);
   }
 
   bool saw_nan() const { return saw_nan_.load(); }
@@ -60,28 +67,41 @@ class Quantizer {
 
  private:
   void write_tiles(Tiles& tiles, Slab slab, const Arithmetic& how) {
-    const Kernels& kernel = kernels();
-    const std::int32_t limit = infinite_from(tensor_.dtype, scheme_.nonfinite);
     const int size = arithmetic.element_size;
     auto* const target = static_cast<Byte*>(out_.data);
-    FloatReader reader(tensor_, slab);
-    TileBuffer<2> staged;
+    // A panel fills this. A smaller tile leaves room for gathering its floats.
+    TileBuffer<kPanelTiles> staged;
+    FloatReader reader(tensor_, staged.bytes + 2 * kTileElements, slab);
     while (const Tile* tile = tiles.next()) {
       const Turned turned(*tile, kSource);
       if (!scheme_.packed) prefetch_next_tile(*tile, kTarget, target, size);
-      const Area area = turned.area();
-      const Rows floats = reader.read(turned);
-      const TileScales scales =
-          scales_of(*tile, turned.steps(), scales_, scheme_.default_zero_point());
-      const OutRows integers = scheme_.packed ? OutRows{staged.bytes, area.cols}
+      const OutRows integers = scheme_.packed ? OutRows{staged.bytes, turned.area().cols}
                                               : place_tile(turned, target, size, staged.bytes);
-      if (kernel.quantize(floats, area, scales, how, integers) >= limit) {
-        redo_with_care(floats, area, scales, integers, reader.scratch());
-      }
+      quantize_tile(turned, how, reader, integers);
       if (scheme_.packed) {
         write_nibbles(turned, staged.bytes, geometry_.fill, target);
       } else if (integers.data == staged.bytes) {
         write_tile(turned, staged.bytes, size, geometry_.fill, target);
+      }
+    }
+  }
+
+  // A panel goes through the reader in strips of a few rows.
+  void quantize_tile(const Turned& turned, const Arithmetic& how, FloatReader& reader,
+                     OutRows integers) {
+    const std::int32_t limit = infinite_from(tensor_.dtype, scheme_.nonfinite);
+    const Area area = turned.area();
+    const Rows stored = reader.read_as_stored(turned);
+    const Index height = std::max<Index>(kTileElements / area.cols, 1);
+    for (Index row = 0; row < area.rows; row += height) {
+      const Area strip = {std::min(height, area.rows - row), area.cols};
+      const Rows floats =
+          reader.widened({stored.data + row * stored.pitch, stored.pitch, stored.ahead}, strip);
+      const TileScales scales =
+          scales_of(turned.tile, turned.steps(), scales_, scheme_.default_zero_point(), row);
+      const OutRows out = {integers.data + row * integers.pitch, integers.pitch};
+      if (kernels().quantize(floats, strip, scales, how, out) >= limit) {
+        redo_with_care(floats, strip, scales, out, reader.scratch());
       }
     }
   }
@@ -159,6 +179,7 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
     return {};
   }
   quantizer.write_padding();
+  std::atomic<bool> is_unwritten{false};
   const auto finish_slab = [&](const Bounded& done) {
     const StandardFloatMode mode;
     for (Index run = 0; run < done.runs; ++run) {
@@ -170,11 +191,15 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
         std::fill_n(derived.zero_point + first, done.count, scheme.default_zero_point());
       }
     }
+    if (quantizer.interleaves(done.slab))
+      return is_unwritten.store(true, std::memory_order_relaxed);
     quantizer.write(done.slab, Direction::backwards, done.is_finite, done.executor);
   };
   const bool saw_nonfinite =
       find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor, finish_slab);
-  return raises && saw_nonfinite ? report_nonfinite(tensor, true, executor) : Status();
+  if (raises && saw_nonfinite) return report_nonfinite(tensor, true, executor);
+  if (is_unwritten.load()) quantizer.write({}, Direction::backwards, !saw_nonfinite, executor);
+  return {};
 }
 
 Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, Buffer out,

@@ -27,7 +27,7 @@ Summary summarize(const Turned& turned, DType dtype, std::int32_t limit, FloatRe
         kernel.summarize({reinterpret_cast<const Byte*>(floats), 0}, {1, 3}, limit);
     if (found.nans + found.positive_infinities + found.negative_infinities == 0) return found;
   }
-  return kernel.summarize(reader.widened(turned, stored), turned.area(), limit);
+  return kernel.summarize(reader.widened(stored, turned.area()), turned.area(), limit);
 }
 
 }  // namespace
@@ -41,7 +41,8 @@ Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor)
   Walk plan = {chunk.shape, {&source, nullptr, nullptr}};
   plan.direct[kSource] = FloatReader::direct_stride(chunk);
   walk(plan, executor, [&](Tiles& tiles) {
-    FloatReader reader(chunk);
+    TileBuffer<8> gathered;
+    FloatReader reader(chunk, gathered.bytes);
     Range own;
     while (const Tile* tile = tiles.next()) {
       const Summary found = summarize(Turned(*tile, kSource), chunk.dtype, limit, reader);

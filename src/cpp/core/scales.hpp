@@ -23,8 +23,8 @@ Status check_scales(Scales scales, bool reciprocal, std::int32_t lowest, std::in
 Arithmetic arithmetic_of(const Scheme& scheme);
 
 inline TileScales scales_of(const Tile& tile, Steps steps, Scales scales,
-                            std::int32_t default_zero_point) {
-  const Index first = tile.offset[kScales];
+                            std::int32_t default_zero_point, Index first_row = 0) {
+  const Index first = tile.offset[kScales] + first_row * steps.row;
   return {scales.scale + first, scales.zero_point != nullptr ? scales.zero_point + first : nullptr,
           default_zero_point, steps};
 }

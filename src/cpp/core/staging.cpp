@@ -7,7 +7,6 @@ namespace {
 
 constexpr Index kShortPackedRow = 256;
 static_assert(kShortPackedRow <= kTileElements);
-constexpr Index kManyRuns = 8;  // the hardware follows fewer streams by itself
 
 // Calls visit(nibble offset, step, index in a dense tile, count) for each run of a packed tile.
 template <class Visit>

@@ -103,26 +103,28 @@ void prefetch_next_tile(const Tile& tile, Operand operand, const Byte* data, Ind
 // Reads tiles of any float dtype as float32.
 class FloatReader {
  public:
-  // While it reads a slab that is in cache, it asks for the one after it.
-  explicit FloatReader(const View& view, Slab cached = {})
+  // `gathered` has room for a tile of float64. While it reads a slab that is in cache, it asks for
+  // the one after it.
+  FloatReader(const View& view, Byte* gathered, Slab cached = {})
       : data_(static_cast<const Byte*>(view.data)),
         dtype_(view.dtype),
         size_(size_of(view.dtype)),
         is_beyond_cache_(view.shape.count() * size_ > kCacheBytes),
-        next_slab_(cached.axis < 0 ? 0 : (cached.end - cached.begin) * view.strides[cached.axis]) {}
+        next_slab_(cached.axis < 0 ? 0 : (cached.end - cached.begin) * view.strides[cached.axis]),
+        gathered_(gathered) {}
 
-  Rows read(const Turned& turned) { return widened(turned, read_as_stored(turned)); }
+  Rows read(const Turned& turned) { return widened(read_as_stored(turned), turned.area()); }
 
   Rows read_as_stored(const Turned& turned) {
-    Rows rows = read_tile(turned, kSource, data_, size_, gathered_.bytes);
-    if (rows.data != gathered_.bytes) rows.ahead = lookahead(rows.pitch, turned.area());
+    Rows rows = read_tile(turned, kSource, data_, size_, gathered_);
+    if (rows.data != gathered_) rows.ahead = lookahead(rows.pitch, turned.area());
     return rows;
   }
 
-  Rows widened(const Turned& turned, Rows rows) {
+  Rows widened(Rows rows, Area area) {
     if (dtype_ == DType::float32) return rows;
-    kernels().widen(dtype_, rows, turned.area(), reinterpret_cast<float*>(widened_.bytes));
-    return {widened_.bytes, turned.cols().extent * 4};
+    kernels().widen(dtype_, rows, area, scratch());
+    return {widened_.bytes, area.cols * 4};
   }
 
   // The stride at which a tensor is read in place, for Walk::direct.
@@ -136,10 +138,13 @@ class FloatReader {
   static constexpr Index kStreaming = 4096;
 
   // The hardware's prefetcher stops at each page, and loses track of many short rows, whose next
-  // tile lies just after each. A stream within the cache is left to the kernel.
+  // tile lies just after each. A panel asks for its own next rows. A stream within the cache is
+  // left to the kernel.
   Index lookahead(Index pitch, Area area) const {
     if (is_beyond_cache_ && next_slab_ != 0) return next_slab_;
     const Index row_bytes = area.cols * size_;
+    const bool is_panel = area.rows > 1 && area.rows * area.cols > kTileElements;
+    if (is_panel) return pitch * ceil_div(kStreaming / 2, row_bytes);
     if (area.rows > 1 && pitch > row_bytes) return std::min(2 * row_bytes, kStreaming);
     return is_beyond_cache_ ? kStreaming : 0;
   }
@@ -149,7 +154,7 @@ class FloatReader {
   int size_;
   bool is_beyond_cache_;
   Index next_slab_;
-  TileBuffer<8> gathered_;
+  Byte* gathered_;
   TileBuffer<4> widened_;
 };
 

@@ -19,6 +19,8 @@ inline constexpr bool kSmallStack = false;
 // A task keeps a few tiles on its stack.
 inline constexpr Index kTileElements = kSmallStack ? 256 : 4096;
 inline constexpr Index kLongTileElements = Index{1} << 15;
+inline constexpr int kPanelTiles = 16;  // the bytes of a panel, in tiles of bytes
+inline constexpr Index kManyRuns = 8;   // the hardware follows fewer streams by itself
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;
 
@@ -47,6 +49,15 @@ struct Slab {
   Index end = 0;
 };
 
+// Lets a tile that transposes grow into a panel, which passes through L2 as integers. Memory then
+// sees the floats in runs of a page or so, where a square tile would have runs of a few lines.
+// A tile of more than kTileElements is a panel, and its floats need no gathering.
+struct Panels {
+  Operand floats = kSource;
+  Index float_size = 0;  // 0 for no panels
+  Index integer_size = 0;
+};
+
 struct Walk {
   const Shape& shape;
   const Mapping* mappings[kOperands];  // null for an operand that is absent
@@ -56,6 +67,7 @@ struct Walk {
   // The strides of columns that need no buffer, if there are such. A tile of one such row may be
   // up to kLongTileElements long.
   Index direct[kOperands] = {-1};
+  Panels panels = {};
 };
 
 struct Grid;
