@@ -21,10 +21,10 @@ struct Grid {
   Index total_rows;
   Index total_cols;
   int loop_count = 0;
-  Dim loops[2 * kMaxRank + 2];
   int row_loop = -1;  // which loops step along the tile's own dims, if any
   int col_loop = -1;
   Index tile_count = 1;
+  Dim loops[2 * kMaxRank + 2];
 };
 
 }  // namespace tdq::detail

@@ -37,7 +37,10 @@ Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor)
   Mapping source;
   map_strides(chunk, source);
   const std::int32_t limit = infinite_from(chunk.dtype, nonfinite);
-  SpinLock lock;
+  struct alignas(64) {  // one cache line for a thread to fetch
+    SpinLock lock;
+    Range range;
+  } all;
   Walk plan = {chunk.shape, {&source, nullptr, nullptr}};
   plan.direct[kSource] = FloatReader::direct_stride(chunk);
   walk(plan, executor, [&](Tiles& tiles) {
@@ -49,8 +52,9 @@ Status Range::update(const View& chunk, NonFinite nonfinite, Executor& executor)
       own.merge(
           {found.min, found.max, found.nans, found.positive_infinities, found.negative_infinities});
     }
-    lock.with([&] { merge(own); });
+    all.lock.with([&] { all.range.merge(own); });
   });
+  merge(all.range);
   return {};
 }
 

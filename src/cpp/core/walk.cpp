@@ -14,6 +14,22 @@ constexpr Index kTaskElements = Index{1} << 16;
 // Less than this is not worth handing even to a thread that is awake.
 constexpr Index kShortJobElements = Index{1} << 16;
 
+// All by value: each pointer that another thread follows costs it a trip to this core's cache.
+struct alignas(64) Tasks {
+  Callback<Tiles&> task;
+  Executor& executor;
+  Index tiles_each;
+  Grid grid;
+
+  void operator()(Index index) const {
+    const StandardFloatMode mode;
+    const Index count = std::min(tiles_each, grid.tile_count - index * tiles_each);
+    Tiles tiles(grid, index * tiles_each, count);
+    task(tiles);
+    executor.advance(count * grid.first.count());
+  }
+};
+
 class Walker {
  public:
   Walker(const Walk& plan, Executor& executor, Callback<Tiles&> task)
@@ -103,25 +119,18 @@ class Walker {
 
   // Inlined, its grid would be on the stack once for each axis.
   [[gnu::noinline]] void run_box() const {
-    const Grid grid(box_, plan_);
-    const Index tile_elements = grid.first.count();
-    const auto run_tiles = [&](Index first, Index count) {
-      const StandardFloatMode mode;
-      Tiles tiles(grid, first, count);
-      task_(tiles);
-      executor_.advance(count * tile_elements);
-    };
+    Tasks tasks = {task_, executor_, 0, Grid(box_, plan_)};
+    const Grid& grid = tasks.grid;
     const Index weight =
-        tile_elements + grid.first.rows.extent * std::min<Index>(box_.padding, 64) / 4;
+        grid.first.count() + grid.first.rows.extent * std::min<Index>(box_.padding, 64) / 4;
     const Index elements = grid.tile_count * weight;
-    if (elements < kShortJobElements) return run_tiles(0, grid.tile_count);
     const Index task_elements =
         elements < kParallelElements ? kShortJobElements / 2 : kTaskElements;
-    const Index per_task = std::max<Index>(task_elements / weight, 1);
-    const auto run_task = [&](Index task) {
-      run_tiles(task * per_task, std::min(per_task, grid.tile_count - task * per_task));
-    };
-    run_job(executor_, elements, ceil_div(grid.tile_count, per_task), run_task, plan_.direction);
+    tasks.tiles_each =
+        elements < kShortJobElements ? grid.tile_count : std::max<Index>(task_elements / weight, 1);
+    if (elements < kShortJobElements) return tasks(0);
+    run_job(executor_, elements, ceil_div(grid.tile_count, tasks.tiles_each), tasks,
+            plan_.direction);
   }
 
   const Walk& plan_;

@@ -85,7 +85,10 @@ class Pool {
     }
     work(0);
     open_job_.store(0);
-    const auto is_done = [this] { return working_.load() == 0; };
+    const auto is_done = [this] {
+      return std::none_of(shares_ + 1, shares_ + 1 + workers_,
+                          [](const Share& share) { return share.is_owner_working.load(); });
+    };
     if (!spin_until(is_done)) {
       std::unique_lock<std::mutex> lock(mutex_);
       caller_waits_.store(true);
@@ -93,7 +96,7 @@ class Pool {
       caller_waits_.store(false);
     }
     for (int share = 0; share < job_.shares; ++share)
-      claimed_[share].count.store(0, std::memory_order_relaxed);
+      shares_[share].claimed.store(0, std::memory_order_relaxed);
     is_taken_.store(false, std::memory_order_release);
     return true;
   }
@@ -105,8 +108,10 @@ class Pool {
     int shares;
     Direction direction;
   };
-  struct alignas(128) Counter {
-    std::atomic<Index> count;
+  // One cache line, so that a worker joins a job and claims its first task with one fetch.
+  struct alignas(128) Share {
+    std::atomic<Index> claimed;
+    std::atomic<bool> is_owner_working;
   };
 
   // A thread that the system refuses is simply done without.
@@ -142,9 +147,10 @@ class Pool {
         leave_core(caller_core_.load(std::memory_order_relaxed));
       }
       served = job;
-      ++working_;
+      shares_[own_share].is_owner_working.store(true);
       if (open_job_.load() == job && own_share < job_.shares) work(own_share);
-      if (--working_ == 0 && caller_waits_.load()) {
+      shares_[own_share].is_owner_working.store(false);
+      if (caller_waits_.load()) {
         const std::lock_guard<std::mutex> lock(mutex_);
         done_.notify_one();
       }
@@ -159,7 +165,7 @@ class Pool {
       const Index end = job_.count * (share + 1) / job_.shares;
       if (i > 0 && share == 0 && end == 1) continue;  // the caller starts on that one task
       for (;;) {
-        const Index taken = claimed_[share].count.fetch_add(1, std::memory_order_relaxed);
+        const Index taken = shares_[share].claimed.fetch_add(1, std::memory_order_relaxed);
         if (taken >= end - begin) break;
         job_.task(job_.direction == Direction::forwards ? begin + taken : end - 1 - taken);
         if (taken + 1 == end - begin) break;
@@ -172,16 +178,15 @@ class Pool {
   std::uint64_t jobs_ = 0;
   std::atomic<int> started_{0};
   std::atomic<int> caller_core_{-1};
-  // Workers watch the first of these lines and the caller the second, so nothing else is on them.
+  // Workers watch this line, so nothing else is on it.
   alignas(128) Job job_ = {kNoTask, 0, 0, Direction::forwards};
   std::atomic<std::uint64_t> open_job_{0};  // 0 once workers may no longer join
-  alignas(128) std::atomic<int> working_{0};
   alignas(128) std::atomic<int> sleepers_{0};
   std::atomic<bool> caller_waits_{false};
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable done_;
-  Counter claimed_[kMaxThreads] = {};
+  Share shares_[kMaxThreads] = {};
 };
 
 // Never destroyed, since its workers outlive main(). The child of a fork has none, so it starts

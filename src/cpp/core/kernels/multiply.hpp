@@ -17,24 +17,44 @@ constexpr int kBlock = 4 * kLanes;
 constexpr Index kRun = 512;  // values that are multiplied before any is looked at again
 using Block = Vector<std::int8_t, kBlock>;
 
-// Saturates four vectors to bytes, in order.
-TDQ_INLINE Block saturated(const I32 (&parts)[4]) {
+using Halves = Vector<std::int16_t, 2 * kLanes>;
+
+// Saturate two vectors into one. Each 16 bytes of it come from those 16 of the one, then the other.
 #if defined(__AVX512F__)
-  const auto part = [&](int i) TDQ_INLINE_LAMBDA { return bits_as<__m512i>(parts[i]); };
-  const __m512i mixed = _mm512_packs_epi16(_mm512_packs_epi32(part(0), part(1)),
-                                           _mm512_packs_epi32(part(2), part(3)));
-  const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-  return bits_as<Block>(_mm512_maskz_permutexvar_epi32(0xFFFF, bits_as<__m512i>(order), mixed));
+TDQ_INLINE Halves saturated(I32 a, I32 b) {
+  return bits_as<Halves>(_mm512_packs_epi32(bits_as<__m512i>(a), bits_as<__m512i>(b)));
+}
+TDQ_INLINE Block saturated(Halves a, Halves b) {
+  return bits_as<Block>(_mm512_packs_epi16(bits_as<__m512i>(a), bits_as<__m512i>(b)));
+}
 #elif defined(__AVX2__)
-  const auto part = [&](int i) TDQ_INLINE_LAMBDA { return bits_as<__m256i>(parts[i]); };
-  const __m256i mixed = _mm256_packs_epi16(_mm256_packs_epi32(part(0), part(1)),
-                                           _mm256_packs_epi32(part(2), part(3)));
-  const I32 order = {0, 4, 1, 5, 2, 6, 3, 7};
-  return bits_as<Block>(_mm256_permutevar8x32_epi32(mixed, bits_as<__m256i>(order)));
+TDQ_INLINE Halves saturated(I32 a, I32 b) {
+  return bits_as<Halves>(_mm256_packs_epi32(bits_as<__m256i>(a), bits_as<__m256i>(b)));
+}
+TDQ_INLINE Block saturated(Halves a, Halves b) {
+  return bits_as<Block>(_mm256_packs_epi16(bits_as<__m256i>(a), bits_as<__m256i>(b)));
+}
 #else
-  const auto part = [&](int i) TDQ_INLINE_LAMBDA { return bits_as<__m128i>(parts[i]); };
+TDQ_INLINE Halves saturated(I32 a, I32 b) {
+  return bits_as<Halves>(_mm_packs_epi32(bits_as<__m128i>(a), bits_as<__m128i>(b)));
+}
+TDQ_INLINE Block saturated(Halves a, Halves b) {
+  return bits_as<Block>(_mm_packs_epi16(bits_as<__m128i>(a), bits_as<__m128i>(b)));
+}
+#endif
+
+// Restores the order of four vectors that were saturated into one.
+TDQ_INLINE Block in_order(Block mixed) {
+#if defined(__AVX512F__)
+  const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   return bits_as<Block>(
-      _mm_packs_epi16(_mm_packs_epi32(part(0), part(1)), _mm_packs_epi32(part(2), part(3))));
+      _mm512_maskz_permutexvar_epi32(0xFFFF, bits_as<__m512i>(order), bits_as<__m512i>(mixed)));
+#elif defined(__AVX2__)
+  const I32 order = {0, 4, 1, 5, 2, 6, 3, 7};
+  return bits_as<Block>(
+      _mm256_permutevar8x32_epi32(bits_as<__m256i>(mixed), bits_as<__m256i>(order)));
+#else
+  return mixed;
 #endif
 }
 
@@ -56,17 +76,25 @@ class FixedPointProducts {
  public:
   explicit FixedPointProducts(float scale) : factor_(splat<F32>(0x1p16F / scale)) {}
 
-  TDQ_INLINE I32 round(F32 value) {
-    const I32 fixed = nearest(multiply_add(value, factor_, splat<F32>(0x1p15F + 2)));
-    least_ = lesser(least_, bits_as<Halves>(fixed));
-    return fixed >> 16;
+  // Each half of a product saturates to a byte, which is below 5 only if the half was.
+  TDQ_INLINE Halves round(F32 a, F32 b) {
+    const Block bytes = saturated(product(a), product(b));
+    least_ = lesser(least_, bits_as<Bytes>(bytes));
+    return bits_as<Halves>(bytes) >> 8;
   }
-  TDQ_INLINE bool is_sure() const { return !any((bits_as<I32>(least_) & 0xFFFF) < 5); }
+  TDQ_INLINE bool is_sure() const {
+    return !any(bits_as<I32>((bits_as<Halves>(least_) & 0xFF) < 5));
+  }
 
  private:
-  using Halves = Vector<std::uint16_t, 2 * kLanes>;
+  using Bytes = Vector<Byte, kBlock>;
+
+  TDQ_INLINE Halves product(F32 value) const {
+    return bits_as<Halves>(nearest(multiply_add(value, factor_, splat<F32>(0x1p15F + 2))));
+  }
+
   F32 factor_;
-  Halves least_ = ~Halves{};
+  Bytes least_ = ~Bytes{};
 };
 
 // The reciprocal of a power of two is exact, and such scales make many ties.
@@ -74,15 +102,14 @@ class ExactProducts {
  public:
   explicit ExactProducts(float scale) : factor_(splat<F32>(1.0F / scale)) {}
 
-  TDQ_INLINE I32 round(F32 value) {
-    const I32 whole = nearest(value * factor_);
-    least_ = lesser(least_, bits_as<Halves>(whole));
+  TDQ_INLINE Halves round(F32 a, F32 b) {
+    const Halves whole = saturated(nearest(a * factor_), nearest(b * factor_));
+    least_ = lesser(least_, whole);
     return whole;
   }
-  TDQ_INLINE bool is_sure() const { return !any(bits_as<I32>(least_) >> 16 == INT16_MIN); }
+  TDQ_INLINE bool is_sure() const { return !any(bits_as<I32>(least_ == INT16_MIN)); }
 
  private:
-  using Halves = Vector<std::int16_t, 2 * kLanes>;  // SSE2 has no minimum of wider lanes
   F32 factor_;
   Halves least_ = {};
 };
@@ -104,9 +131,9 @@ std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scal
     const float scale = row_scales[row * scale_step];
     const auto write = [&](Index begin, Index end, const auto& round) TDQ_INLINE_LAMBDA {
       const auto write_block = [&](Index at) TDQ_INLINE_LAMBDA {
-        I32 rounded[4];
-        for (int i = 0; i < 4; ++i) rounded[i] = round(load<F32>(from + 4 * (at + i * kLanes)));
-        const Block bytes = saturated(rounded);
+        const auto part = [&](int i)
+                              TDQ_INLINE_LAMBDA { return load<F32>(from + 4 * (at + i * kLanes)); };
+        const Block bytes = in_order(saturated(round(part(0), part(1)), round(part(2), part(3))));
         store(to + at, kNarrow ? lesser(greater(bytes, lowest), highest) : bytes);
       };
       Index at = begin;
@@ -118,15 +145,17 @@ std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scal
       }
       if (at < end) write_block(end - kBlock);
     };
-    const auto divide = [&](F32 value) TDQ_INLINE_LAMBDA {
+    const auto quotient = [&](F32 value) TDQ_INLINE_LAMBDA {
       peak = greater(peak, bits_as<I32>(value) & kMagnitude);
       return nearest(lesser(value / scale, splat<F32>(127.0F)));
     };
+    const auto divide = [&](F32 a, F32 b)
+                            TDQ_INLINE_LAMBDA { return saturated(quotient(a), quotient(b)); };
     const auto multiply = [&](const auto fresh) TDQ_INLINE_LAMBDA {
       for (Index begin = 0; begin < area.cols; begin += kRun) {
         const Index end = lesser(begin + kRun, area.cols);
         auto products = fresh;
-        write(begin, end, [&](F32 value) TDQ_INLINE_LAMBDA { return products.round(value); });
+        write(begin, end, [&](F32 a, F32 b) TDQ_INLINE_LAMBDA { return products.round(a, b); });
         if (__builtin_expect(!products.is_sure(), 0)) write(begin, end, divide);
       }
     };
