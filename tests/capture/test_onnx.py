@@ -391,6 +391,16 @@ def test_constants_are_weights(tmp_path, out, memory_bytes):
     assert_same(unoptimized(last, {"m": expected["m"]})["y"], expected["y"])
 
 
+def test_a_scale_that_is_a_constant_and_an_output_is_found(tmp_path, out):
+    text = """g (float[2, 3] x) => (float[2, 3] y, float step) <int8[3] w = {1, -2, 3}> {
+        step = Constant<value_float = 0.25>()
+        real = DequantizeLinear(w, step)
+        y = Add(x, real)
+    }"""
+    weight = tdq.dump(save(tmp_path, text), out).weights["w"]
+    assert weight.quantized.dequantize().tolist() == [0.25, -0.5, 0.75]
+
+
 def test_a_sparse_constant_is_a_dense_weight(tmp_path, out):
     path = save(tmp_path, "g (float[2, 3] x) => (float[2, 3] y) { y = Add(x, w) }")
     model = onnx.load(path)

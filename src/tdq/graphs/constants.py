@@ -1,7 +1,7 @@
 """Makes weights of a graph's Constant nodes, in which exporters such as Paddle's keep them all."""
 
 import numpy as np
-from onnx import GraphProto, NodeProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 _NUMBERS = {
     "value_float": np.float32,
@@ -23,6 +23,17 @@ def lift_constants(graph: GraphProto) -> None:
         del graph.node[index]
 
 
+def constant_of(node: NodeProto) -> TensorProto | None:
+    """The dense tensor of a Constant node."""
+    if not _is_constant(node):
+        return None
+    (given,) = node.attribute
+    if given.name in _NUMBERS:
+        values = np.array(helper.get_attribute_value(given), _NUMBERS[given.name])
+        return numpy_helper.from_array(values)
+    return given.t if given.HasField("t") else None
+
+
 def _is_constant(node: NodeProto) -> bool:
     is_standard = node.op_type == "Constant" and node.domain in ("", "ai.onnx")
     return is_standard and len(node.output) == len(node.attribute) == 1
@@ -31,15 +42,12 @@ def _is_constant(node: NodeProto) -> bool:
 def _add_weight(graph: GraphProto, node: NodeProto) -> bool:
     """False for a constant that holds no tensor and no numbers."""
     (name,), (given,) = node.output, node.attribute
-    if given.HasField("t"):
-        graph.initializer.add().CopyFrom(given.t)
+    if (tensor := constant_of(node)) is not None:
+        graph.initializer.add().CopyFrom(tensor)
         graph.initializer[-1].name = name
     elif given.HasField("sparse_tensor"):
         graph.sparse_initializer.append(given.sparse_tensor)
         graph.sparse_initializer[-1].values.name = name
-    elif given.name in _NUMBERS:
-        values = np.array(helper.get_attribute_value(given), _NUMBERS[given.name])
-        graph.initializer.append(numpy_helper.from_array(values, name))
     else:
         return False
     return True

@@ -18,6 +18,7 @@ from tdq.capture.onnx.lstm import give_lstm_steps
 from tdq.capture.onnx.runner import Runner, Value
 from tdq.capture.onnx.scales import find_meanings
 from tdq.capture.source import GraphSource, Layer
+from tdq.graphs.constants import constant_of
 from tdq.graphs.graph import Graph, shape_of, subgraphs
 from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers, Sink, Tensor
@@ -216,6 +217,8 @@ class OnnxSource(GraphSource):
         maker = self.graph.nodes[self.graph.producers[name]]
         if maker.op_type == "Identity":  # as exporters share equal constants
             return self._value_of(maker.input[0], values)
+        if (constant := constant_of(maker)) is not None:  # an output of the model
+            return self._weights.values_of(constant)
         raise KeyError(name)
 
     def _meaning_of(self, name: str, values: Mapping[str, Value]) -> Array | Integers:
