@@ -81,6 +81,7 @@ def test_dequantizing_plain_and_packed_bytes():
         (lambda: tdq.quantize(X, bits=1), "bits is 1, but must be from 2 to 16"),
         (lambda: tdq.quantize(X, bits=17), "from 2 to 16"),
         (lambda: tdq.quantize(X, bits=8.0), "must be an integer"),
+        (lambda: tdq.quantize(X, bits=[8]), r"bits is \[8\], but must be an integer"),
         (lambda: tdq.quantize(X, bits=2**70), "out of range"),
         (lambda: tdq.quantize(X.astype(np.int32)), "is int32, but must be float32"),
         (lambda: tdq.quantize(np.array(["a"])), "convert it first"),

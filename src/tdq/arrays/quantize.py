@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -113,7 +113,10 @@ def quantize(
     options = (axis, group_size, signed, symmetric, power_of_two, packed, rounding, nonfinite)
     # Looking a scheme up by all its fields takes a tenth of a small call.
     is_plain = axis is None and options == _DEFAULTS
-    scheme = _plain_scheme(bits) if is_plain else _scheme_of(bits, *options)
+    if is_plain and type(bits) is int:
+        scheme = _plain_scheme(bits)
+    else:
+        scheme = bits if is_plain and type(bits) is Scheme else _scheme_of(bits, *options)
     array = x if type(x) is ndarray and x.dtype.isnative else as_floats(x)
     native = scheme._native
     where = None if layout is None else native_layout(layout)
@@ -195,9 +198,9 @@ def _known_scheme(bits: int | Scheme, *values: Any) -> Scheme:
     return bits
 
 
-@lru_cache(maxsize=256, typed=True)
-def _plain_scheme(bits: int | Scheme) -> Scheme:
-    return _scheme_of(bits, *_DEFAULTS)
+@cache
+def _plain_scheme(bits: int) -> Scheme:
+    return Scheme(bits)
 
 
 def _zero_points(scheme: Scheme, shape: tuple[int, ...]) -> Array:

@@ -30,10 +30,7 @@ class Value:
 
 def whole(name: str, value: Any, lowest: int | None = None, *, bits: int = 57) -> int:
     """`value` as an int that the core can take."""
-    is_single = not isinstance(value, bool) and getattr(value, "ndim", 0) == 0
-    if not (is_single and hasattr(type(value), "__index__")):
-        raise TypeError(f"{name} is {value!r}, but must be an integer")
-    number = operator.index(value)
+    number = value if type(value) is int else _as_int(name, value)
     if lowest is not None and number < lowest:
         raise ValueError(f"{name} is {number}, but must be at least {lowest}")
     if number.bit_length() > bits:
@@ -48,4 +45,11 @@ def small(name: str, value: Any) -> int | None:
 
 def extents(shape: Any) -> tuple[int, ...]:
     items = shape if hasattr(shape, "__iter__") else (shape,)
-    return tuple(whole("an extent of shape", extent, 0) for extent in items)
+    return tuple([whole("an extent of shape", extent, 0) for extent in items])
+
+
+def _as_int(name: str, value: Any) -> int:
+    is_single = not isinstance(value, bool) and getattr(value, "ndim", 0) == 0
+    if not (is_single and hasattr(type(value), "__index__")):
+        raise TypeError(f"{name} is {value!r}, but must be an integer")
+    return operator.index(value)
