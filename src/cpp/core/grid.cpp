@@ -104,7 +104,8 @@ bool size_panel(Dim& run, Dim& runs, const Panels& panels) {
   runs.extent = std::min(runs.extent, std::max(line, room / run.extent / line * line));
   const Index longest = std::min(room / runs.extent, kTileElements);
   if (run.extent > longest) {
-    // An odd number of cache lines spreads a column of the panel over the whole of L1.
+    // An odd number of cache lines spreads a column of the panel over the whole of L1. The limit is
+    // odd too, so making a part odd never passes it.
     const Index lines = (longest / kTransposedSide - 1) | 1;
     run.extent = even_part(run.extent, lines * kTransposedSide) | kTransposedSide;
   }

@@ -70,6 +70,7 @@ class Quantizer {
     const int size = arithmetic.element_size;
     auto* const target = static_cast<Byte*>(out_.data);
     // A panel fills this. A smaller tile leaves room for gathering its floats.
+    static_assert(kPanelTiles >= 2 + 8);
     TileBuffer<kPanelTiles> staged;
     FloatReader reader(tensor_, staged.bytes + 2 * kTileElements, slab);
     while (const Tile* tile = tiles.next()) {
@@ -191,9 +192,11 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
         std::fill_n(derived.zero_point + first, done.count, scheme.default_zero_point());
       }
     }
-    if (quantizer.interleaves(done.slab))
-      return is_unwritten.store(true, std::memory_order_relaxed);
-    quantizer.write(done.slab, Direction::backwards, done.is_finite, done.executor);
+    if (quantizer.interleaves(done.slab)) {
+      is_unwritten.store(true, std::memory_order_relaxed);
+    } else {
+      quantizer.write(done.slab, Direction::backwards, done.is_finite, done.executor);
+    }
   };
   const bool saw_nonfinite =
       find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor, finish_slab);

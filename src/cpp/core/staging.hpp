@@ -1,7 +1,7 @@
 // Brings a tile into the form that the arithmetic kernels take, and carries their results away.
 //
-// Kernels only know rows of adjacent elements. Any other tile goes through a buffer in L1, so that
-// dtypes, strides, rounding rules and layouts add up instead of multiplying.
+// Kernels only know rows of adjacent elements. Any other tile goes through a buffer in cache, so
+// that dtypes, strides, rounding rules and layouts add up instead of multiplying.
 #pragma once
 
 #include <algorithm>

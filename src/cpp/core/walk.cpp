@@ -14,7 +14,7 @@ constexpr Index kTaskElements = Index{1} << 16;
 // Less than this is not worth handing even to a thread that is awake.
 constexpr Index kShortJobElements = Index{1} << 16;
 
-// All by value: each pointer that another thread follows costs it a trip to this core's cache.
+// In one piece, since each pointer that another thread follows is a trip to this core's cache.
 struct alignas(64) Tasks {
   Callback<Tiles&> task;
   Executor& executor;
@@ -119,16 +119,15 @@ class Walker {
 
   // Inlined, its grid would be on the stack once for each axis.
   [[gnu::noinline]] void run_box() const {
-    Tasks tasks = {task_, executor_, 0, Grid(box_, plan_)};
+    Tasks tasks = {task_, executor_, kTooLarge, Grid(box_, plan_)};
     const Grid& grid = tasks.grid;
     const Index weight =
         grid.first.count() + grid.first.rows.extent * std::min<Index>(box_.padding, 64) / 4;
     const Index elements = grid.tile_count * weight;
+    if (elements < kShortJobElements) return tasks(0);
     const Index task_elements =
         elements < kParallelElements ? kShortJobElements / 2 : kTaskElements;
-    tasks.tiles_each =
-        elements < kShortJobElements ? grid.tile_count : std::max<Index>(task_elements / weight, 1);
-    if (elements < kShortJobElements) return tasks(0);
+    tasks.tiles_each = std::max<Index>(task_elements / weight, 1);
     run_job(executor_, elements, ceil_div(grid.tile_count, tasks.tiles_each), tasks,
             plan_.direction);
   }

@@ -1,7 +1,7 @@
 // The one walk over a tensor that every operation shares.
 //
 // Blocks and groups cut the tensor into boxes in which all offsets are linear. Each box is cut into
-// two-dimensional tiles that fit the L1 cache, and runs of tiles are the executor's tasks. An
+// two-dimensional tiles that fit the cache, and runs of tiles are the executor's tasks. An
 // operation only says what to do with a tile.
 #pragma once
 
@@ -51,7 +51,7 @@ struct Slab {
 
 // Lets a tile that transposes grow into a panel, which passes through L2 as integers. Memory then
 // sees the floats in runs of a page or so, where a square tile would have runs of a few lines.
-// A tile of more than kTileElements is a panel, and its floats need no gathering.
+// The floats of a tile that is larger than kTileElements never need gathering.
 struct Panels {
   Operand floats = kSource;
   Index float_size = 0;  // 0 for no panels

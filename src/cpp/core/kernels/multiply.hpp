@@ -2,8 +2,8 @@
 //
 // Multiplying by the reciprocal gives other bytes near a tie. So the product is taken in fixed
 // point, with a half added: its upper 16 bits are the rounded quotient, and its lower 16 say how
-// near a tie was. A run of values that came too near is divided after all. So is one with NaN,
-// infinity or a product too large, which all convert to INT32_MIN.
+// near a tie was. A run of values that came too near is divided after all. So is one with NaN or
+// infinity, which convert to INT32_MIN, and at times one with a quotient beyond 16 bits.
 #pragma once
 
 #include "core/kernels/simd.hpp"
