@@ -67,6 +67,7 @@ def matrices() -> Iterator[Race]:
         {"torch": partial(peers.torch_per_tensor, brain)},
         5,
         10,
+        floor=reading(x, floats(1024, 4096)),
     )
 
     q = tdq.quantize(x)
