@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+import reference
 from reference import assert_same
 
 import tdq
@@ -142,3 +143,13 @@ def test_nan_is_reported_with_its_count_and_first_index(options):
 def test_infinity_is_refused_where_the_scale_is_derived():
     with pytest.raises(ValueError, match=r"1 of 2 values are infinite.*\(1,\)"):
         tdq.quantize([1.0, 1e300])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_every_16_bit_float_is_quantized_as_its_float32(isa, dtype, bits):
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    scheme = tdq.Scheme(bits, nonfinite="saturate")
+    for scale in np.float32([1e-32, 2**-20, 0.04, 0.1, 1, 3, 256, 1000, 1e30]):
+        expected = reference.quantize(x, scheme, scale, np.int32(0))
+        assert_same(tdq.quantize(x, scheme, scale=scale).data, expected)

@@ -91,16 +91,20 @@ class Quantizer {
   void quantize_tile(const Turned& turned, const Arithmetic& how, FloatReader& reader,
                      OutRows integers) {
     const std::int32_t limit = infinite_from(tensor_.dtype, scheme_.nonfinite);
+    const bool has_halves = size_of(tensor_.dtype) == 2;
     const Area area = turned.area();
     const Rows stored = reader.read_as_stored(turned);
     const Index height = std::max<Index>(kTileElements / area.cols, 1);
     for (Index row = 0; row < area.rows; row += height) {
       const Area strip = {std::min(height, area.rows - row), area.cols};
-      const Rows floats =
-          reader.widened({stored.data + row * stored.pitch, stored.pitch, stored.ahead}, strip);
+      const Rows part = {stored.data + row * stored.pitch, stored.pitch, stored.ahead};
       const TileScales scales =
           scales_of(turned.tile, turned.steps(), scales_, scheme_.default_zero_point(), row);
       const OutRows out = {integers.data + row * integers.pitch, integers.pitch};
+      if (has_halves &&
+          kernels().quantize_halves(tensor_.dtype, part, strip, scales, how, out) < limit)
+        continue;
+      const Rows floats = reader.widened(part, strip);
       if (kernels().quantize(floats, strip, scales, how, out) >= limit) {
         redo_with_care(floats, strip, scales, out, reader.scratch());
       }

@@ -136,6 +136,10 @@ struct Kernels {
   // Returns the bits of a magnitude. From the limit up, the values need `sanitize` first.
   std::int32_t (*quantize)(Rows floats, Area area, const TileScales& scales,
                            const Arithmetic& arithmetic, OutRows out);
+  // The same for 16-bit floats, without widening them first. Where it has no loop for the
+  // arithmetic, it writes nothing and returns more than any limit.
+  std::int32_t (*quantize_halves)(DType dtype, Rows halves, Area area, const TileScales& scales,
+                                  const Arithmetic& arithmetic, OutRows out);
   // Turns NaN to 0 and the limit to infinity, and returns whether there was a NaN.
   bool (*sanitize)(Rows floats, Area area, std::int32_t limit, float* dense);
   void (*dequantize)(DType dtype, Rows integers, Area area, const TileScales& scales, OutRows out);

@@ -6,7 +6,7 @@
 // infinity, which convert to INT32_MIN, and at times one with a quotient beyond 16 bits.
 #pragma once
 
-#include "core/kernels/simd.hpp"
+#include "core/kernels/widen.hpp"
 
 #if defined(__SSE2__)
 
@@ -116,9 +116,10 @@ class ExactProducts {
 
 // As Kernels::quantize, for rows of at least a block that each have one scale. The integers are
 // signed, and `kNarrow` if they have fewer than 8 bits.
-template <bool kNarrow>
+template <bool kNarrow, DType kDtype>
 std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scales,
                                   const Arithmetic& arithmetic, OutRows out) {
+  constexpr int kSize = kDtype == DType::float32 ? 4 : 2;
   const auto lowest = splat<Block>(static_cast<std::int8_t>(arithmetic.lowest));
   const auto highest = splat<Block>(static_cast<std::int8_t>(arithmetic.highest));
   const float* const row_scales = scales.scale;
@@ -131,15 +132,17 @@ std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scal
     const float scale = row_scales[row * scale_step];
     const auto write = [&](Index begin, Index end, const auto& round) TDQ_INLINE_LAMBDA {
       const auto write_block = [&](Index at) TDQ_INLINE_LAMBDA {
-        const auto part = [&](int i)
-                              TDQ_INLINE_LAMBDA { return load<F32>(from + 4 * (at + i * kLanes)); };
+        const auto part = [&](int i) TDQ_INLINE_LAMBDA {
+          return load_widened<kDtype>(from, at + i * kLanes);
+        };
         const Block bytes = in_order(saturated(round(part(0), part(1)), round(part(2), part(3))));
         store(to + at, kNarrow ? lesser(greater(bytes, lowest), highest) : bytes);
       };
       Index at = begin;
       for (; at + kBlock <= end; at += kBlock) {
         if (ahead != 0) {
-          for (int line = 0; line < 4 * kBlock; line += 64) prefetch(from, 4 * at + line + ahead);
+          for (int line = 0; line < kSize * kBlock; line += 64)
+            prefetch(from, kSize * at + line + ahead);
         }
         write_block(at);
       }

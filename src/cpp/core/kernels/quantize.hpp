@@ -121,33 +121,53 @@ constexpr Quantizer kQuantizers[2][2] = {
     {quantize_as<kRule, true, std::int8_t>, quantize_as<kRule, true, std::int16_t>},
 };
 
-// For ties to even about zero points of 0, which most tensors get.
-Quantizer usual_quantizer([[maybe_unused]] Area area, [[maybe_unused]] Steps steps,
-                          const Arithmetic& arithmetic) {
-  if (arithmetic.element_size == 2) return quantize_as<Rule::half_even, false, std::int16_t, true>;
-#if defined(__SSE2__)
-  if (arithmetic.lowest < 0 && steps.col == 0 && area.cols >= kBlock) {
-    const bool is_narrow = arithmetic.lowest > INT8_MIN || arithmetic.highest < INT8_MAX;
-    return is_narrow ? quantize_multiplying<true> : quantize_multiplying<false>;
-  }
-#endif
-  return arithmetic.is_finite ? quantize_as<Rule::half_even, false, std::int8_t, true, true>
-                              : kQuantizers<Rule::half_even>[0][0];
+// Ties to even about zero points of 0, which most tensors get.
+bool is_usual(const TileScales& scales, Rounding rounding) {
+  return rounding.rule == Rule::half_even && !rounding.reciprocal && scales.zero_point == nullptr &&
+         scales.default_zero_point == 0;
 }
 
-std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
-                      const Arithmetic& arithmetic, OutRows out) {
+// Null where multiplying does not apply.
+template <DType kDtype>
+Quantizer multiplier([[maybe_unused]] Area area, [[maybe_unused]] const TileScales& scales,
+                     [[maybe_unused]] const Arithmetic& arithmetic) {
+#if defined(__SSE2__)
+  if (is_usual(scales, arithmetic.rounding) && arithmetic.element_size == 1 &&
+      arithmetic.lowest < 0 && scales.steps.col == 0 && area.cols >= kBlock) {
+    const bool is_narrow = arithmetic.lowest > INT8_MIN || arithmetic.highest < INT8_MAX;
+    return is_narrow ? quantize_multiplying<true, kDtype> : quantize_multiplying<false, kDtype>;
+  }
+#endif
+  return nullptr;
+}
+
+Quantizer divider(const TileScales& scales, const Arithmetic& arithmetic) {
   static constexpr const Quantizer(*kByRule[])[2] = {
       kQuantizers<Rule::half_even>, kQuantizers<Rule::half_away>, kQuantizers<Rule::half_up>,
       kQuantizers<Rule::floor>, kQuantizers<Rule::trunc>};
   const Rounding rounding = arithmetic.rounding;
-  const bool is_usual = rounding.rule == Rule::half_even && !rounding.reciprocal &&
-                        scales.zero_point == nullptr && scales.default_zero_point == 0;
-  const Quantizer chosen = is_usual
-                               ? usual_quantizer(area, scales.steps, arithmetic)
-                               : kByRule[static_cast<int>(rounding.rule)]
-                                        [rounding.reciprocal ? 1 : 0][arithmetic.element_size - 1];
-  return chosen(floats, area, scales, arithmetic, out);
+  if (is_usual(scales, rounding)) {
+    if (arithmetic.element_size == 2)
+      return quantize_as<Rule::half_even, false, std::int16_t, true>;
+    if (arithmetic.is_finite) return quantize_as<Rule::half_even, false, std::int8_t, true, true>;
+  }
+  return kByRule[static_cast<int>(rounding.rule)][rounding.reciprocal ? 1 : 0]
+                [arithmetic.element_size - 1];
+}
+
+std::int32_t quantize(Rows floats, Area area, const TileScales& scales,
+                      const Arithmetic& arithmetic, OutRows out) {
+  const Quantizer fast = multiplier<DType::float32>(area, scales, arithmetic);
+  return (fast != nullptr ? fast : divider(scales, arithmetic))(floats, area, scales, arithmetic,
+                                                                out);
+}
+
+std::int32_t quantize_halves(DType dtype, Rows halves, Area area, const TileScales& scales,
+                             const Arithmetic& arithmetic, OutRows out) {
+  const Quantizer fast = dtype == DType::float16
+                             ? multiplier<DType::float16>(area, scales, arithmetic)
+                             : multiplier<DType::bfloat16>(area, scales, arithmetic);
+  return fast != nullptr ? fast(halves, area, scales, arithmetic, out) : kMagnitude;
 }
 
 bool sanitize(Rows floats, Area area, std::int32_t limit, float* dense) {

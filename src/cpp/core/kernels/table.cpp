@@ -14,11 +14,10 @@ namespace tdq::detail {
 
 extern const Kernels TDQ_KERNELS;
 const Kernels TDQ_KERNELS = {
-    move,         fill,           widen,         summarize,     pick_extremes,
-    bound,        derive,         quantize,      sanitize,      dequantize,
-    requantize,   count_bins,     to_double,     add_errors,    add_float_errors,
-    pack_nibbles, unpack_nibbles, expand_chroma, reduce_chroma, flip_bytes,
-    weigh_colors,
+    move,          fill,          widen,           summarize,        pick_extremes, bound,
+    derive,        quantize,      quantize_halves, sanitize,         dequantize,    requantize,
+    count_bins,    to_double,     add_errors,      add_float_errors, pack_nibbles,  unpack_nibbles,
+    expand_chroma, reduce_chroma, flip_bytes,      weigh_colors,
 };
 
 }  // namespace tdq::detail

@@ -22,6 +22,17 @@ TDQ_INLINE F32 from_half(Vector<std::uint16_t> half) {
 #endif
 }
 
+TDQ_INLINE F32 from_bfloat(Vector<std::uint16_t> half) {
+  return bits_as<F32>(bits_as<U32>(extend<std::uint16_t>(half)) << 16);
+}
+
+template <DType kDtype>
+TDQ_INLINE F32 load_widened(const Byte* row, Index at) {
+  if constexpr (kDtype == DType::float32) return load_lanes<float>(row, at, AllLanes{});
+  const auto halves = load_lanes<std::uint16_t>(row, at, AllLanes{});
+  return kDtype == DType::float16 ? from_half(halves) : from_bfloat(halves);
+}
+
 template <class T, class Convert>
 TDQ_INLINE void widen_rows(Rows source, Area area, float* dense, const Convert& convert) {
   const Index ahead = source.ahead;
@@ -40,9 +51,7 @@ void widen(DType dtype, Rows source, Area area, float* dense) {
   if (dtype == DType::float16) {
     widen_rows<Half>(source, area, dense, from_half);
   } else if (dtype == DType::bfloat16) {
-    widen_rows<Half>(source, area, dense, [](Vector<Half> half) TDQ_INLINE_LAMBDA {
-      return bits_as<U32>(extend<Half>(half)) << 16;
-    });
+    widen_rows<Half>(source, area, dense, from_bfloat);
   } else {
     for (Index row = 0; row < area.rows; ++row) {
       const Byte* __restrict from = source.data + row * source.pitch;
