@@ -101,13 +101,13 @@ class Quantizer {
       const TileScales scales =
           scales_of(turned.tile, turned.steps(), scales_, scheme_.default_zero_point(), row);
       const OutRows out = {integers.data + row * integers.pitch, integers.pitch};
-      if (has_halves &&
-          kernels().quantize_halves(tensor_.dtype, part, strip, scales, how, out) < limit)
-        continue;
+      std::int32_t peak =
+          has_halves ? kernels().quantize_halves(tensor_.dtype, part, strip, scales, how, out)
+                     : kNoLoop;
+      if (peak != kNoLoop && peak < limit) continue;
       const Rows floats = reader.widened(part, strip);
-      if (kernels().quantize(floats, strip, scales, how, out) >= limit) {
-        redo_with_care(floats, strip, scales, out, reader.scratch());
-      }
+      if (peak == kNoLoop) peak = kernels().quantize(floats, strip, scales, how, out);
+      if (peak >= limit) redo_with_care(floats, strip, scales, out, reader.scratch());
     }
   }
 

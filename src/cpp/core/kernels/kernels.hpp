@@ -62,6 +62,7 @@ struct Bounds {
 };
 
 inline constexpr Index kShortestPickedRow = 32;
+inline constexpr std::int32_t kNoLoop = -1;  // no magnitude is negative
 
 struct Summary {
   float min;
@@ -137,7 +138,7 @@ struct Kernels {
   std::int32_t (*quantize)(Rows floats, Area area, const TileScales& scales,
                            const Arithmetic& arithmetic, OutRows out);
   // The same for 16-bit floats, without widening them first. Where it has no loop for the
-  // arithmetic, it writes nothing and returns more than any limit.
+  // arithmetic, it writes nothing and returns kNoLoop.
   std::int32_t (*quantize_halves)(DType dtype, Rows halves, Area area, const TileScales& scales,
                                   const Arithmetic& arithmetic, OutRows out);
   // Turns NaN to 0 and the limit to infinity, and returns whether there was a NaN.

@@ -167,7 +167,7 @@ std::int32_t quantize_halves(DType dtype, Rows halves, Area area, const TileScal
   const Quantizer fast = dtype == DType::float16
                              ? multiplier<DType::float16>(area, scales, arithmetic)
                              : multiplier<DType::bfloat16>(area, scales, arithmetic);
-  return fast != nullptr ? fast(halves, area, scales, arithmetic, out) : kMagnitude;
+  return fast != nullptr ? fast(halves, area, scales, arithmetic, out) : kNoLoop;
 }
 
 bool sanitize(Rows floats, Area area, std::int32_t limit, float* dense) {
