@@ -30,8 +30,8 @@ BRANCHES = """g (float[N, 3] x, float[3] shift) => (float[N, 2] y)
 INPUTS = {"x": X, "shift": np.float32([1, 2, 3])}
 
 
-def save(folder, text, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {text}')
+def save(folder, text, opset=21, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {text}')
     model.graph.initializer.extend(
         numpy_helper.from_array(array, name) for name, array in weights.items()
     )
@@ -331,6 +331,33 @@ def test_stages_take_tensors_in_the_order_of_the_model_and_the_cut(tmp_path):
         with tdq.record(stage, tmp_path / str(number)) as run:
             values = tuple(run(*values).values())
     assert_same(values[0], -3 * X)
+
+
+@pytest.mark.parametrize("opset", [11, 13, 21])
+def test_stages_have_shapes_after_a_computed_reshape(tmp_path, opset):
+    text = """g (float[N, 2, 3] x) => (float[N, 6] y) <int64[1] first = {0}, int64[1] six = {6}> {
+        extents = Shape(x)
+        rows = Gather(extents, first)
+        shape = Concat<axis = 0>(rows, six)
+        flat = Reshape(x, shape)
+        y = Relu(flat)
+    }"""
+    for stage in tdq.split_onnx(save(tmp_path, text, opset), tmp_path / "stages", ["flat"]):
+        onnx.checker.check_model(stage, full_check=True)
+        (output,) = onnx.load(stage).graph.output
+        assert [dim.dim_param or dim.dim_value for dim in output.type.tensor_type.shape.dim] == [
+            "N",
+            6,
+        ]
+        assert onnx.load(stage).opset_import[0].version == opset
+
+
+@pytest.mark.parametrize("opset", [11, 21])
+def test_a_stated_shape_is_kept_where_none_can_be_inferred(tmp_path, opset):
+    nodes = "{ a = Neg(x) y = Reshape(a, shape) }"
+    path = save(tmp_path, f"g (float[6] x, int64[K] shape) => (float[2, 3] y) {nodes}", opset)
+    _, last = tdq.split_onnx(path, tmp_path / "stages", ["a"])
+    assert onnx.load(last).graph.output == onnx.load(path).graph.output
 
 
 def test_a_model_with_external_data_is_overwritten_in_the_current_folder(tmp_path, monkeypatch):

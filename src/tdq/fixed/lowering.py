@@ -15,7 +15,8 @@ from tdq.fixed.ops.job import Encoding
 from tdq.fixed.overrides import Overrides
 from tdq.fixed.qdq import DEQUANTIZE, QUANTIZE, NotIntegerError, Qdq
 from tdq.fixed.steps import LEFT_IN_FLOAT, ArithmeticOf, Step, chain_of, find_step, operands_of
-from tdq.graphs.graph import Graph, shape_of
+from tdq.graphs.graph import Graph
+from tdq.graphs.shapes import shape_of
 from tdq.store.layer import Arithmetic
 from tdq.store.tensor import array_of
 

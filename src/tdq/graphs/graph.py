@@ -17,6 +17,7 @@ from tdq.arrays.convert import Array
 from tdq.errors import check_real_file, close_names
 from tdq.graphs.constants import lift_constants
 from tdq.graphs.parsing import parse_in_place
+from tdq.graphs.shapes import types_in
 from tdq.reading import Limit
 
 _LIMIT = Limit("ONNX without its external data", 2048)  # protobuf's own
@@ -162,10 +163,8 @@ class Graph:
                 types[name] = helper.make_tensor_type_proto(weight.data_type, weight.dims)
         nodes = [i for i, node in enumerate(self.nodes) if not types.keys() & node.output]
         model = self.part(nodes, [helper.make_value_info(*item) for item in types.items()], [])
-        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
         stated = (*self.model.graph.value_info, *self.model.graph.output)
-        known = (*stated, *(value for value in inferred.value_info if value.type.ByteSize()))
-        return {value.name: value.type for value in known} | types
+        return types_in(model, stated) | types
 
     def _in_order(self, nodes: list[NodeProto]) -> list[NodeProto]:
         """Files should list nodes in order, but ONNX Runtime runs those that do not."""
@@ -180,17 +179,6 @@ class Graph:
             return [nodes[i] for i in graphlib.TopologicalSorter(needs).static_order()]
         except graphlib.CycleError:
             raise ValueError(f"{self.path} is damaged: its nodes form a cycle.") from None
-
-
-def shape_of(kind: TypeProto | None) -> tuple[int | str, ...] | None:
-    """An extent that varies is its label, or "?"."""
-    if kind is None or not kind.tensor_type.HasField("shape"):
-        return None
-    dims = kind.tensor_type.shape.dim
-    return tuple(
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or "?"
-        for dim in dims
-    )
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:

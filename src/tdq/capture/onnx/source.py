@@ -19,7 +19,8 @@ from tdq.capture.onnx.runner import Runner, Value
 from tdq.capture.onnx.scales import find_meanings
 from tdq.capture.source import GraphSource, Layer
 from tdq.graphs.constants import constant_of
-from tdq.graphs.graph import Graph, shape_of, subgraphs
+from tdq.graphs.graph import Graph, subgraphs
+from tdq.graphs.shapes import shape_of
 from tdq.graphs.weights import Weights
 from tdq.store.tensor import Integers, Sink, Tensor
 

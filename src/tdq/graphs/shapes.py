@@ -1,0 +1,46 @@
+"""The types and shapes that an ONNX model's tensors can be known to have without running it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from onnx import ModelProto, TypeProto, ValueInfoProto, shape_inference, version_converter
+
+# The first in which ONNX's inference follows a computed shape into a Reshape.
+_FOLLOWING_OPSET = 14
+_NOT_CONVERTIBLE = (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError)
+
+
+def types_in(model: ModelProto, stated: Iterable[ValueInfoProto]) -> dict[str, TypeProto]:
+    """What is inferred goes before what is stated, unless only that has a shape."""
+    inferred = _infer(model)
+    if _is_old(model) and not all(map(_has_shape, inferred)):
+        with suppress(*_NOT_CONVERTIBLE):
+            inferred += _infer(version_converter.convert_version(model, _FOLLOWING_OPSET))
+    return {value.name: value.type for value in sorted([*stated, *inferred], key=_has_shape)}
+
+
+def shape_of(kind: TypeProto | None) -> tuple[int | str, ...] | None:
+    """An extent that varies is its label, or "?"."""
+    if kind is None or not kind.tensor_type.HasField("shape"):
+        return None
+    dims = kind.tensor_type.shape.dim
+    return tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or "?"
+        for dim in dims
+    )
+
+
+def _infer(model: ModelProto) -> list[ValueInfoProto]:
+    graph = shape_inference.infer_shapes(model, data_prop=True).graph
+    return [value for value in graph.value_info if value.type.ByteSize()]
+
+
+def _is_old(model: ModelProto) -> bool:
+    return any(
+        opset.domain in ("", "ai.onnx") and opset.version < _FOLLOWING_OPSET
+        for opset in model.opset_import
+    )
+
+
+def _has_shape(value: ValueInfoProto) -> bool:
+    return value.type.tensor_type.HasField("shape")
