@@ -395,6 +395,18 @@ def test_weights_inside_branches(tmp_path, out):
     assert list(tdq.dump(path, tmp_path / "head", until="a").weights) == ["w"]
 
 
+def test_weights_that_only_branches_read_have_their_axes_and_scales(tmp_path, out):
+    then = "t () => (float[2, 2] r) { m = DequantizeLinear(q, step) r = MatMul(x, m) }"
+    other = "e () => (float[2, 2] r) { m = Identity(w) r = Gemm<transB = 1>(x, m) }"
+    nodes = f"{{ y = If<then_branch = {then}, else_branch = {other}>(c) }}"
+    weights = {"w": X, "q": X.T.astype(np.int8), "step": np.array(0.5, np.float32)}
+    path = save(tmp_path, f"g (bool c, float[2, 3] x) => (float[2, 2] y) {nodes}", **weights)
+    found = tdq.dump(path, out, weights=tdq.Scheme(axis="output")).weights
+    assert (found["w"].op, found["q"].op) == ("Identity", "DequantizeLinear")
+    assert_same(found["w"].quantized.scale, np.float32([3, 6]) / np.float32(127))
+    assert_same(found["q"].quantized.dequantize(), X.T / 2)
+
+
 @pytest.mark.parametrize("memory_bytes", [1, 1 << 30])
 def test_constants_are_weights(tmp_path, out, memory_bytes):
     text = """g (float[2, 3] x) => (float[4] y, float[1] anchor) {

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnx
 from processes import TESTS
 from tflite_models import tflite_model
 
@@ -17,7 +18,7 @@ def test_layer_tables(run):
     assert re.search(r"dense +FULLY_CONNECTED +int8 +\(1, 2\) +6\n", run("info m.tflite"))
     assert "--shape" in run(f"info {FACE}", 2)
     run(f"convert {FACE},0 {SHAPE} -o face.onnx")
-    mxnet, onnx = (
+    mxnet, converted = (
         json.loads(run(f"info {model} --json"))["layers"]
         for model in (f"{FACE} {SHAPE}", "face.onnx")
     )
@@ -26,7 +27,18 @@ def test_layer_tables(run):
         name: x.shape for name, x in expected.items()
     }
     counts = [row["parameters"] for row in mxnet if row["op"] == "Convolution"]
-    assert counts == [row["parameters"] for row in onnx if row["op"] == "Conv"] != []
+    assert counts == [row["parameters"] for row in converted if row["op"] == "Conv"] != []
+
+
+def test_a_layer_table_counts_the_weights_inside_branches(run):
+    then = "t () => (float[2] r) <float[2] k = {2, 3}> { r = Add(k, w) }"
+    other = "e () => (float[2] r) { k = Constant<value = float {3}>() r = Mul(k, w) }"
+    text = f"""<ir_version: 10, opset_import: ["": 21]>
+        g (bool c) => (float[2] y) <float[2] w = {{1, 2}}> {{
+            y = If<then_branch = {then}, else_branch = {other}>(c)
+        }}"""
+    onnx.save(onnx.parser.parse_model(text), "m.onnx")
+    assert re.search(r"y +If +float32 +\(2,\) +5\n", run("info m.onnx"))
 
 
 def test_random_inputs_take_the_graphs_dtype(run):

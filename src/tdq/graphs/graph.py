@@ -85,6 +85,21 @@ class Graph:
                 found[name].append(node)
         return found
 
+    def bodies_of(self, node: NodeProto) -> Iterator[tuple[str, Graph]]:
+        """The graphs inside an If, Loop or Scan, by their attributes' names."""
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                model = ModelProto(graph=attribute.g)
+                model.graph.ClearField("output")  # so that a Constant is a weight even there
+                yield attribute.name, Graph(model, self.path)
+
+    def parameters_of(self, index: int) -> int:
+        """The elements of the weights that a node reads or holds."""
+        read = (self.weights[name] for name in self.reads[index] if name in self.weights)
+        bodies = (body for _, body in self.bodies_of(self.nodes[index]))
+        held = (body.parameters_of(i) for body in bodies for i in range(len(body.nodes)))
+        return sum(math.prod(weight.dims) for weight in read) + sum(held)
+
     def annotations(self) -> dict[str, dict[str, str]]:
         """The scales of tensors that no node dequantizes."""
         return {

@@ -1,6 +1,7 @@
 """The values of an ONNX model's weights, and the axes that their ops give them."""
 
 import math
+from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from onnx import NodeProto, TensorProto, external_data_helper, helper, numpy_hel
 from tdq import _core
 from tdq.arrays.convert import Array, is_narrow
 from tdq.errors import size_of
-from tdq.graphs.graph import Graph, attributes_of
+from tdq.graphs.graph import Graph, attributes_of, subgraphs
 
 _MOST_SPARSE_ELEMENTS = 1 << 32
 # The output channel of a weight, by its op and its place among the inputs. -1 is the last axis.
@@ -19,6 +20,10 @@ _OUTPUT_AXES = {
     ("MatMul", 0): -2, ("MatMul", 1): -1, ("Gather", 0): 0,
     **{(op, place): 1 for op in ("LSTM", "GRU", "RNN") for place in (1, 2)},
 }  # fmt: skip
+
+# The first node to read each tensor, in a subgraph too, with the like of that node's own graph.
+# Two branches may give different tensors one name.
+type _Users = dict[str, tuple[NodeProto, _Users]]
 
 
 class Weights:
@@ -29,9 +34,11 @@ class Weights:
         self._map = cache(self._map_file)
 
     @cached_property
-    def users(self) -> dict[str, NodeProto]:
-        """The first node to read each tensor."""
-        return {name: node for node in reversed(self._graph.nodes) for name in node.input}
+    def _users(self) -> _Users:
+        return _first_users(self._graph.nodes)
+
+    def user_of(self, name: str) -> NodeProto | None:
+        return self._users[name][0] if name in self._users else None
 
     def read(self, name: str) -> Array:
         if name in self._graph.apart:
@@ -81,25 +88,7 @@ class Weights:
 
     def output_axis(self, name: str, rank: int) -> int:
         """-1 if the weight has no output channel."""
-        node = self.users.get(name)
-        if node is None or rank < 2:
-            return -1
-        place = list(node.input).index(name)
-        if (node.op_type, place) == ("Gemm", 1):
-            return 0 if attributes_of(node).get("transB") else 1
-        if node.op_type == "Transpose":
-            axis = self.output_axis(node.output[0], rank)
-            return -1 if axis < 0 else int(attributes_of(node).get("perm", range(rank)[::-1])[axis])
-        if (
-            node.op_type in ("Identity", "Cast", "QuantizeLinear", "DequantizeLinear")
-            and place == 0
-        ):
-            return self.output_axis(node.output[0], rank)
-        return (
-            _OUTPUT_AXES[node.op_type, place] % rank
-            if (node.op_type, place) in _OUTPUT_AXES
-            else -1
-        )
+        return _output_axis(self._users, name, rank) if rank >= 2 else -1
 
     def _map_file(self, location: str) -> Array:
         if Path(location).is_absolute() or ".." in Path(location).parts:
@@ -108,3 +97,29 @@ class Weights:
             )
         size_of(self._graph.path.parent / location)
         return _core.map_file(self._graph.path.parent / location, True)
+
+
+def _first_users(nodes: Iterable[NodeProto]) -> _Users:
+    users: _Users = {}
+    for node in nodes:
+        for name in node.input:
+            users.setdefault(name, (node, users))
+        for body in subgraphs(node):
+            for name, user in _first_users(body.node).items():
+                users.setdefault(name, user)
+    return users
+
+
+def _output_axis(users: _Users, name: str, rank: int) -> int:
+    if name not in users:
+        return -1
+    node, beside = users[name]
+    op, place = node.op_type, list(node.input).index(name)
+    if (op, place) == ("Gemm", 1):
+        return 0 if attributes_of(node).get("transB") else 1
+    if op == "Transpose":
+        axis = _output_axis(beside, node.output[0], rank)
+        return -1 if axis < 0 else int(attributes_of(node).get("perm", range(rank)[::-1])[axis])
+    if op in ("Identity", "Cast", "QuantizeLinear", "DequantizeLinear") and place == 0:
+        return _output_axis(beside, node.output[0], rank)
+    return _OUTPUT_AXES[op, place] % rank if (op, place) in _OUTPUT_AXES else -1

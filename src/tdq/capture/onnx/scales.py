@@ -1,12 +1,13 @@
 """Finds what the integers of a quantized ONNX model mean."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from onnx import NodeProto
 
 from tdq.arrays.convert import Array, is_integer
-from tdq.graphs.graph import AXIS, BLOCK_SIZE, SCALE, ZERO_POINT, Graph, attributes_of
+from tdq.graphs.graph import AXIS, BLOCK_SIZE, SCALE, ZERO_POINT, Graph, all_nodes, attributes_of
 from tdq.store.tensor import Integers
 
 
@@ -32,23 +33,13 @@ class Meaning(NamedTuple):
 
 
 def find_meanings(graph: Graph) -> dict[str, Meaning]:
-    meanings: dict[str, Meaning] = {}
-    for node in graph.nodes:
-        op, inputs = node.op_type, [*node.input, *[""] * 8]
-        if op in ("QuantizeLinear", "DequantizeLinear"):
-            settings = attributes_of(node)
-            meaning = Meaning(
-                inputs[1], inputs[2], settings.get("axis", 1), settings.get("block_size") or None
-            )
-            meanings.setdefault(node.output[0] if op == "QuantizeLinear" else inputs[0], meaning)
-        elif op == "DynamicQuantizeLinear":
-            meanings[node.output[0]] = Meaning(node.output[1], node.output[2])
-        elif op in ("QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"):
-            meanings.setdefault(inputs[0], Meaning(inputs[1], inputs[2]))
-            meanings.setdefault(
-                inputs[3], Meaning(inputs[4], inputs[5], 0 if op == "QLinearConv" else -1)
-            )
-            meanings[node.output[0]] = Meaning(inputs[6], inputs[7])
+    # A merged decoder keeps its weights and their scales outside the branches that read them.
+    meanings = {
+        name: meaning
+        for name, meaning in _meanings_at(all_nodes(graph.nodes)).items()
+        if graph.is_weight(name)
+    }
+    meanings |= _meanings_at(graph.nodes)
     for name, note in graph.annotations().items():
         if SCALE in note:
             axis, block = int(note.get(AXIS, 1)), int(note.get(BLOCK_SIZE, 0))
@@ -66,4 +57,25 @@ def find_meanings(graph: Graph) -> dict[str, Meaning]:
             and list(scale.dims) in ([], [1], graph.weights[name].dims[-1:])
         ):
             meanings.setdefault(name, Meaning(scale.name, zero_point.name, -1))
+    return meanings
+
+
+def _meanings_at(nodes: Iterable[NodeProto]) -> dict[str, Meaning]:
+    meanings: dict[str, Meaning] = {}
+    for node in nodes:
+        op, inputs = node.op_type, [*node.input, *[""] * 8]
+        if op in ("QuantizeLinear", "DequantizeLinear"):
+            settings = attributes_of(node)
+            meaning = Meaning(
+                inputs[1], inputs[2], settings.get("axis", 1), settings.get("block_size") or None
+            )
+            meanings.setdefault(node.output[0] if op == "QuantizeLinear" else inputs[0], meaning)
+        elif op == "DynamicQuantizeLinear":
+            meanings[node.output[0]] = Meaning(node.output[1], node.output[2])
+        elif op in ("QLinearConv", "QLinearMatMul", "QLinearAdd", "QLinearMul"):
+            meanings.setdefault(inputs[0], Meaning(inputs[1], inputs[2]))
+            meanings.setdefault(
+                inputs[3], Meaning(inputs[4], inputs[5], 0 if op == "QLinearConv" else -1)
+            )
+            meanings[node.output[0]] = Meaning(inputs[6], inputs[7])
     return meanings

@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper
+from onnx import NodeProto, TensorProto, TypeProto, helper
 
 from tdq.arrays.convert import Array
 from tdq.capture.inputs import InputSpec, by_name, fit
@@ -134,10 +133,8 @@ class OnnxSource(GraphSource):
         )
         for name in graph.inputs:
             yield Layer(_spec(name, types[name]), "input", 0)
-        for node, reads in zip(graph.nodes, graph.reads, strict=True):
-            count = sum(
-                math.prod(graph.weights[name].dims) for name in reads if name in graph.weights
-            )
+        for index, node in enumerate(graph.nodes):
+            count = graph.parameters_of(index)
             for name in filter(None, node.output):
                 yield Layer(_spec(name, types.get(name)), node.op_type, count)
                 count = 0
@@ -149,7 +146,7 @@ class OnnxSource(GraphSource):
             if getattr(weight, "data_type", None) == TensorProto.STRING:
                 sink.omit(prefix + name, "it holds strings")
                 continue
-            user = self._weights.users.get(name) or NodeProto()
+            user = self._weights.user_of(name) or NodeProto()
             read = partial(self._meaning_of, name, {})
             axis = self._weights.output_axis(name, len(weight.dims))
             tensor = Tensor(
@@ -157,12 +154,9 @@ class OnnxSource(GraphSource):
             )
             yield name, tensor
         for node in graph.nodes:
-            for body in (attribute for attribute in node.attribute if attribute.HasField("g")):
-                result = next(filter(None, node.output))
-                model = ModelProto(graph=body.g)
-                model.graph.ClearField("output")  # so that a Constant is a weight even there
-                inner = OnnxSource(self.path, Graph(model, self.path))
-                for _, tensor in inner._weights_under(f"{prefix}{result}/{body.name}/", sink):
+            for label, body in graph.bodies_of(node):
+                result, inner = next(filter(None, node.output)), OnnxSource(self.path, body)
+                for _, tensor in inner._weights_under(f"{prefix}{result}/{label}/", sink):
                     yield result, tensor
 
     def _new_runner(self) -> Runner:
