@@ -84,6 +84,12 @@ def test_only_an_export_is_overwritten(golden, tmp_path):
     assert snapshot(tmp_path) == before
 
 
+def test_a_header_is_no_place_for_an_export(golden, tmp_path):
+    with pytest.raises(ValueError, match=r"golden\.h names a header.*name a folder"):
+        tdq.export_dump(golden, tmp_path / "golden.h")
+    assert not (tmp_path / "golden.h").exists()
+
+
 def test_values_that_were_not_kept(tmp_path):
     values = {"w": np.float32([1, 2])}
     with pytest.raises(tdq.DumpError, match="holds no values"):
