@@ -360,6 +360,14 @@ def test_a_stated_shape_is_kept_where_none_can_be_inferred(tmp_path, opset):
     assert onnx.load(last).graph.output == onnx.load(path).graph.output
 
 
+def test_a_stale_shape_does_not_refuse_an_input(tmp_path, out):
+    text = """g (float[N] x, int64[K] shape) => (float[N, 3] y) <float[1, 3] rows> {
+        rows = Reshape(x, shape)
+        y = Neg(rows)
+    }"""
+    assert_holds(tdq.dump(save(tmp_path, text), out, {"rows": X}), {"y": -X})
+
+
 def test_a_model_with_external_data_is_overwritten_in_the_current_folder(tmp_path, monkeypatch):
     w = np.arange(3000, dtype=np.float32).reshape(3, 1000)
     nodes = "{ m = MatMul(x, w) y = Softmax(m) }"
@@ -405,6 +413,24 @@ def test_weights_that_only_branches_read_have_their_axes_and_scales(tmp_path, ou
     assert (found["w"].op, found["q"].op) == ("Identity", "DequantizeLinear")
     assert_same(found["w"].quantized.scale, np.float32([3, 6]) / np.float32(127))
     assert_same(found["q"].quantized.dequantize(), X.T / 2)
+
+
+def test_what_a_branch_reads_or_names_does_not_hide_the_graphs_own(tmp_path, out):
+    branch = """b () => (float[3, 2] r) {
+        step = Constant<value_float = 0.5>()
+        size = Size(w)
+        r = DequantizeLinear(q, step)
+    }"""
+    nodes = f"""{{
+        i = If<then_branch = {branch}, else_branch = {branch}>(c)
+        step = Constant<value_float = 7.0>()
+        m = MatMul(i, w)
+        y = Mul(m, step)
+    }}"""
+    path = save(tmp_path, f"g (bool c) => (float[3, 3] y) {nodes}", w=X, q=X.T.astype(np.int8))
+    found = tdq.dump(path, out, weights=tdq.Scheme(axis="output")).weights
+    assert_same(found["w"].quantized.scale, np.float32([4, 5, 6]) / np.float32(127))
+    assert found["q"].quantized is None
 
 
 @pytest.mark.parametrize("memory_bytes", [1, 1 << 30])

@@ -54,7 +54,7 @@ def export_dump(
     words = Words(word_bits, byte_order)
     c_text.check_prefix(prefix)
     _check_format(format, data is not True or prefix != "golden", words)
-    if out.suffix.lower() == ".h":
+    if format == "c" and out.suffix.lower() in (".h", ".hpp"):
         raise ValueError(f"{out} names a header, but C comes as several files: name a folder.")
     source = dump if isinstance(dump, Dump) else load(dump)
     if out.resolve().is_relative_to(source.path.resolve()):

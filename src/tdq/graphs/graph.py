@@ -178,8 +178,9 @@ class Graph:
                 types[name] = helper.make_tensor_type_proto(weight.data_type, weight.dims)
         nodes = [i for i, node in enumerate(self.nodes) if not types.keys() & node.output]
         model = self.part(nodes, [helper.make_value_info(*item) for item in types.items()], [])
-        stated = (*self.model.graph.value_info, *self.model.graph.output)
-        return types_in(model, stated) | types
+        # These count least, since they go stale when a batch is made dynamic afterwards.
+        stated = {value.name: value.type for value in self.model.graph.value_info}
+        return stated | types_in(model, self.model.graph.output) | types
 
     def _in_order(self, nodes: list[NodeProto]) -> list[NodeProto]:
         """Files should list nodes in order, but ONNX Runtime runs those that do not."""

@@ -10,13 +10,15 @@ _FOLLOWING_OPSET = 14
 _NOT_CONVERTIBLE = (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError)
 
 
-def types_in(model: ModelProto, stated: Iterable[ValueInfoProto]) -> dict[str, TypeProto]:
-    """What is inferred goes before what is stated, unless only that has a shape."""
+def types_in(model: ModelProto, outputs: Iterable[ValueInfoProto]) -> dict[str, TypeProto]:
+    """Those that can be inferred. Where that gives no shape, `outputs` keep the one they state."""
     inferred = _infer(model)
     if _is_old(model) and not all(map(_has_shape, inferred)):
         with suppress(*_NOT_CONVERTIBLE):
-            inferred += _infer(version_converter.convert_version(model, _FOLLOWING_OPSET))
-    return {value.name: value.type for value in sorted([*stated, *inferred], key=_has_shape)}
+            newer = _infer(version_converter.convert_version(model, _FOLLOWING_OPSET))
+            typed = {value.name for value in inferred}  # an old Dropout's mask would become bool
+            inferred += [value for value in newer if value.name in typed]
+    return {value.name: value.type for value in sorted([*outputs, *inferred], key=_has_shape)}
 
 
 def shape_of(kind: TypeProto | None) -> tuple[int | str, ...] | None:

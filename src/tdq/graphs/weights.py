@@ -1,7 +1,7 @@
 """The values of an ONNX model's weights, and the axes that their ops give them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -21,8 +21,8 @@ _OUTPUT_AXES = {
     **{(op, place): 1 for op in ("LSTM", "GRU", "RNN") for place in (1, 2)},
 }  # fmt: skip
 
-# The first node to read each tensor, in a subgraph too, with the like of that node's own graph.
-# Two branches may give different tensors one name.
+# The first node to read each tensor, or else the first in a subgraph. Each comes with the table of
+# its own graph, since two branches may give different tensors one name.
 type _Users = dict[str, tuple[NodeProto, _Users]]
 
 
@@ -99,11 +99,12 @@ class Weights:
         return _core.map_file(self._graph.path.parent / location, True)
 
 
-def _first_users(nodes: Iterable[NodeProto]) -> _Users:
+def _first_users(nodes: Sequence[NodeProto]) -> _Users:
     users: _Users = {}
     for node in nodes:
         for name in node.input:
             users.setdefault(name, (node, users))
+    for node in nodes:
         for body in subgraphs(node):
             for name, user in _first_users(body.node).items():
                 users.setdefault(name, user)

@@ -12,8 +12,8 @@ from onnx import TensorProto, TypeProto, ValueInfoProto, helper, numpy_helper
 from tdq.arrays.convert import Array, is_narrow
 from tdq.arrays.layout import contiguous
 from tdq.graphs.graph import Graph
-from tdq.graphs.shapes import shape_of
 from tdq.graphs.parsing import is_large_and_plain
+from tdq.graphs.shapes import shape_of
 from tdq.graphs.signs import without_mixed_signs
 from tdq.graphs.weights import Weights
 

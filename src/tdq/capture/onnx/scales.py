@@ -1,13 +1,22 @@
 """Finds what the integers of a quantized ONNX model mean."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from onnx import NodeProto
 
 from tdq.arrays.convert import Array, is_integer
-from tdq.graphs.graph import AXIS, BLOCK_SIZE, SCALE, ZERO_POINT, Graph, all_nodes, attributes_of
+from tdq.graphs.graph import (
+    AXIS,
+    BLOCK_SIZE,
+    SCALE,
+    ZERO_POINT,
+    Graph,
+    all_nodes,
+    attributes_of,
+    subgraphs,
+)
 from tdq.store.tensor import Integers
 
 
@@ -33,13 +42,7 @@ class Meaning(NamedTuple):
 
 
 def find_meanings(graph: Graph) -> dict[str, Meaning]:
-    # A merged decoder keeps its weights and their scales outside the branches that read them.
-    meanings = {
-        name: meaning
-        for name, meaning in _meanings_at(all_nodes(graph.nodes)).items()
-        if graph.is_weight(name)
-    }
-    meanings |= _meanings_at(graph.nodes)
+    meanings = dict(_meanings_in_bodies(graph)) | _meanings_at(graph.nodes)
     for name, note in graph.annotations().items():
         if SCALE in note:
             axis, block = int(note.get(AXIS, 1)), int(note.get(BLOCK_SIZE, 0))
@@ -58,6 +61,16 @@ def find_meanings(graph: Graph) -> dict[str, Meaning]:
         ):
             meanings.setdefault(name, Meaning(scale.name, zero_point.name, -1))
     return meanings
+
+
+def _meanings_in_bodies(graph: Graph) -> Iterator[tuple[str, Meaning]]:
+    """A merged decoder keeps its weights and their scales outside the branches that read them."""
+    for node, reads in zip(graph.nodes, graph.reads, strict=True):
+        for body in subgraphs(node):
+            outer = {*reads, ""}
+            for name, meaning in _meanings_at(all_nodes(body.node)).items():
+                if graph.is_weight(name) and {name, meaning.scale, meaning.zero_point} <= outer:
+                    yield name, meaning
 
 
 def _meanings_at(nodes: Iterable[NodeProto]) -> dict[str, Meaning]:
