@@ -266,6 +266,12 @@ def test_only_the_ends_are_stripped(x):
         tdq.strip_onnx("m.onnx", "a.onnx", "Reshape")
 
 
+def test_an_identity_goes_with_the_node_before_it():
+    nodes = [("Relu", "x", "a", {}), ("Softmax", "a", "b", {}), ("Identity", "b", "y", {})]
+    write_model("m.onnx", nodes, ("x", TensorProto.FLOAT, [2]), ("y", TensorProto.FLOAT, [2]))
+    assert tdq.strip_onnx("m.onnx", "a.onnx", "Softmax")[2:] == (("a",), ("Softmax",))
+
+
 def test_a_softmax_of_a_qdq_model_goes_with_its_quantize():
     nodes = [("Relu", "x", "a", {}), ("Softmax", "a_dq", "b", {})]
     for name, scale in (("a", "s"), ("b", "t")):

@@ -109,7 +109,7 @@ class _Ends:
     def before_output(self, name: str, inputs: list[str]) -> str:
         graph = self._graph
         while name not in self.quantizers and name in graph.producers and name not in inputs:
-            index = graph.producers[name]
+            index = self._maker_of(name)
             node = graph.nodes[index]
             if not self._goes(node, _AT_OUTPUTS) or node.input[0] not in graph.producers:
                 break
@@ -124,6 +124,13 @@ class _Ends:
                     self.quantizers.pop(name, None)
                     name = inner
         return name
+
+    def _maker_of(self, name: str) -> int:
+        """Past any Identity, with which exporters name an output."""
+        producers, nodes = self._graph.producers, self._graph.nodes
+        while (node := nodes[producers[name]]).op_type == "Identity" and node.input[0] in producers:
+            name = node.input[0]
+        return producers[name]
 
     def _goes(self, node: NodeProto, allowed: tuple[str, ...]) -> bool:
         return _kind(node) in self._kinds and _kind(node) in allowed
