@@ -272,3 +272,20 @@ def test_a_symmetric_calibration_makes_a_symmetric_model(network, tmp_path, out,
     fixed = tdq.to_qdq(network, tmp_path / "fixed.onnx", calibration)
     dump = tdq.dump(fixed.path, out, X, arithmetic="double_round")
     assert layers_of(dump)["conv"].quantized.zero_point == 0
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_a_computed_reshape_stays_valid_in_an_old_opset(tmp_path, opset):
+    text = f"""<ir_version: 7, opset_import: ["": {opset}]>
+        g (float[N, 2, 3] x) => (float[N, 2, 3] y) <int64[2] rows = {{-1, 6}}> {{
+            shape = Shape(x)
+            flat = Reshape(x, rows)
+            soft = Softmax(flat)
+            y = Reshape(soft, shape)
+        }}"""
+    onnx.save(onnx.parser.parse_model(text), path := tmp_path / "m.onnx")
+    x = np.linspace(-1, 1, 12, dtype=np.float32).reshape(2, 2, 3)
+    tdq.to_qdq(path, qdq := tmp_path / "q.onnx", tdq.calibrate(path, None, [x]))
+    onnx.checker.check_model(qdq, full_check=True)
+    found, expected = (run_onnx(onnx.load(model), {"x": x}) for model in (qdq, path))
+    assert tdq.measure_error(expected, found).sqnr > 30

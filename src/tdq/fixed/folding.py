@@ -1,6 +1,5 @@
 """Readies a float model for quantizing. A tensor that is left keeps its name and its values."""
 
-import logging
 import math
 
 import onnx
@@ -8,9 +7,11 @@ from onnx import NodeProto, helper
 from onnxscript import ir, optimizer, version_converter
 
 from tdq.graphs.graph import Graph
+from tdq.graphs.muting import muted
 
 _LARGEST_FOLDED = 1 << 28  # elements, so that a transposed or reshaped weight is a weight again
 _MOST_FUSED = 4
+_ALLOWZERO_OPSET = 14
 
 
 def folded(graph: Graph, opset: int) -> Graph:
@@ -24,7 +25,7 @@ def folded(graph: Graph, opset: int) -> Graph:
     if model.opset_imports.get("", 0) < opset:
         _upgrade(model, opset, graph)
     for _ in range(2):  # a BatchNorm is folded only into a Conv or Gemm with weights of its own
-        optimizer.optimize_ir(model, input_size_limit=_LARGEST_FOLDED)
+        _optimize(model)
         if not (_make_gemms(model.graph) | _unshare_weights(model.graph)):
             break
     result = onnx.shape_inference.infer_shapes(ir.to_proto(model))
@@ -50,19 +51,23 @@ def _check_size(graph: Graph) -> None:
 
 
 def _upgrade(model: ir.Model, opset: int, graph: Graph) -> None:
-    logger = logging.getLogger(version_converter.__name__)
-    level = logger.level
-    logger.setLevel(logging.ERROR)  # it warns of which converter it takes
-    try:
+    with muted(version_converter.__name__):  # it warns of which converter it takes
         version_converter.convert_version(model, opset, fallback=True)
-    finally:
-        logger.setLevel(level)
     if model.opset_imports.get("", 0) < opset:
         raise ValueError(
             f"{graph.path} cannot be brought to opset {opset}, which its quantizers need: export "
             "it with that opset."
         )
     model.ir_version = max(model.ir_version, 10 if opset >= 21 else 7)
+
+
+def _optimize(model: ir.Model) -> None:
+    with muted("onnx_ir.passes"):  # one warns of each weight that it passes over
+        optimizer.optimize_ir(model, input_size_limit=_LARGEST_FOLDED)
+    if model.opset_imports[""] < _ALLOWZERO_OPSET:
+        # The optimizer gives Reshape this in any opset. It matters only to an empty tensor.
+        for node in model.graph.all_nodes():
+            node.attributes.pop("allowzero", None)
 
 
 def _make_gemms(graph: ir.Graph) -> bool:

@@ -1,11 +1,10 @@
 """From a torch model to an ONNX file that has been checked against it."""
 
 import inspect
-import logging
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import numpy as np
 from tdq.arrays.convert import Array, as_array
 from tdq.errors import flag, listed
 from tdq.extras import require
+from tdq.graphs.muting import muted
 from tdq.graphs.saving import new_model_file
 
 DynamicAxes = Mapping[str, Mapping[int, str] | Sequence[int]]
@@ -197,10 +197,7 @@ def _check(path: Path, feed: dict[str, Array], expected: dict[str, Array]) -> di
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The exporter remarks on packages and calls that are not the user's."""
-    with ExitStack() as stack, warnings.catch_warnings():
-        for logger in map(logging.getLogger, ("torch.onnx", "onnxscript.version_converter")):
-            stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.ERROR)
+    with muted("torch.onnx", "onnxscript.version_converter"), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         warnings.filterwarnings("ignore", module="torch.onnx")
         yield
