@@ -45,4 +45,4 @@ def _is_old(model: ModelProto) -> bool:
 
 
 def _has_shape(value: ValueInfoProto) -> bool:
-    return value.type.tensor_type.HasField("shape")
+    return shape_of(value.type) is not None
