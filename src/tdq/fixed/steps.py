@@ -13,6 +13,7 @@ from tdq.fixed.ops import CLAMPS, MOVES, OPS, PRODUCTS
 from tdq.fixed.ops.job import Encoding, Job
 from tdq.fixed.ops.products import product_factor
 from tdq.fixed.qdq import DEQUANTIZE, NotIntegerError, Qdq
+from tdq.graphs.constants import STANDARD_DOMAINS
 from tdq.graphs.graph import attributes_of
 from tdq.store.layer import Arithmetic, Layer
 from tdq.store.tensor import Integers
@@ -72,7 +73,7 @@ def operands_of(node: NodeProto) -> list[str]:
 def check_node(qdq: Qdq, node: NodeProto) -> None:
     """Raises if it has no integer form, whatever its inputs are."""
     op, settings = node.op_type, attributes_of(node)
-    if op not in OPS or node.domain not in ("", "ai.onnx"):
+    if op not in OPS or node.domain not in STANDARD_DOMAINS:
         raise NotIntegerError(f"{op} has no integer form")
     if node.doc_string.startswith(LEFT_IN_FLOAT):
         raise NotIntegerError(node.doc_string.removeprefix(LEFT_IN_FLOAT))

@@ -3,6 +3,7 @@
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
+STANDARD_DOMAINS = ("", "ai.onnx")
 _NUMBERS = {
     "value_float": np.float32,
     "value_floats": np.float32,
@@ -35,7 +36,7 @@ def constant_of(node: NodeProto) -> TensorProto | None:
 
 
 def _is_constant(node: NodeProto) -> bool:
-    is_standard = node.op_type == "Constant" and node.domain in ("", "ai.onnx")
+    is_standard = node.op_type == "Constant" and node.domain in STANDARD_DOMAINS
     return is_standard and len(node.output) == len(node.attribute) == 1
 
 

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from onnx import ModelProto, TypeProto, ValueInfoProto, shape_inference, version_converter
 
+from tdq.graphs.constants import STANDARD_DOMAINS
+
 # The first in which ONNX's inference follows a computed shape into a Reshape.
 _FOLLOWING_OPSET = 14
 _NOT_CONVERTIBLE = (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError)
@@ -39,7 +41,7 @@ def _infer(model: ModelProto) -> list[ValueInfoProto]:
 
 def _is_old(model: ModelProto) -> bool:
     return any(
-        opset.domain in ("", "ai.onnx") and opset.version < _FOLLOWING_OPSET
+        opset.domain in STANDARD_DOMAINS and opset.version < _FOLLOWING_OPSET
         for opset in model.opset_import
     )
 
