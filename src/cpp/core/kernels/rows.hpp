@@ -6,7 +6,7 @@
 namespace tdq::detail {
 namespace {
 
-constexpr Index kLibraryBytes = 512;  // from here memcpy and memset are worth their call
+constexpr Index kLibraryBytes = 512;  // from here memset is worth its call
 
 TDQ_INLINE void fill_short(Byte* target, Index bytes, Bytes16 pattern) {
   Index at = 0;
@@ -115,14 +115,12 @@ TDQ_INLINE void copy_long_rows(const Move move, Index bytes, Index padded) {
     Byte* to = move.target + row * move.target_row;
     // The padding goes first and from its end, since its last vector may reach into the data.
     for (Index end = padded; end > bytes; end -= 16) store(to + end - 16, pattern);
-    if (bytes >= kLibraryBytes) {
-      __builtin_memcpy(to, from, static_cast<std::size_t>(bytes));
-      continue;
-    }
-    for (Index at = 0; at < bytes; at += kWidth) {
-      const Index start = lesser(at, bytes - kWidth);
-      store(to + start, load<V>(from + start));
-    }
+    // Not memcpy, which on Zen 3 can be six times slower if the rows' places in a page are close.
+    store(to, load<V>(from));
+    const auto misalignment = static_cast<Index>(reinterpret_cast<std::uintptr_t>(to) % kWidth);
+    for (Index at = kWidth - misalignment; at < bytes - kWidth; at += kWidth)
+      store(to + at, load<V>(from + at));
+    store(to + bytes - kWidth, load<V>(from + bytes - kWidth));
   }
 }
 
