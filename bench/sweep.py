@@ -111,6 +111,8 @@ def cases() -> Iterator[Case]:
     yield quantize("11008 columns, asymmetric", floats(512, 11008), axis=1, symmetric=False)
     yield quantize("rows of 9", floats(400_003, 9), axis=0)
     yield quantize("7x7 maps per channel", floats(64, 1031, 7, 7), axis=1)
+    yield quantize("3x3 transposed convolution", floats(509, 256, 3, 3), axis=1)
+    yield quantize("17 keypoints per keypoint", floats(40_009, 17, 3), axis=1)
     for group in (8, 32, 128):
         yield quantize(
             f"int4 packed, groups of {group}", x, bits=4, axis=1, group_size=group, packed=True
@@ -123,6 +125,7 @@ def cases() -> Iterator[Case]:
     yield quantize("reversed", x[::-1, ::-1])
     yield quantize("cropped", floats(4, 1031, 1031)[:, 3:-3, 3:-3])
     yield dequantize("per column", x, axis=1)
+    yield dequantize("17 keypoints per keypoint", floats(40_009, 17, 3), axis=1)
     yield dequantize("int4 packed, groups of 32", x, bits=4, axis=1, group_size=32, packed=True)
     for channels in (1, 2, 3, 4, 21, 67):
         side = {21: 443, 67: 251}.get(channels, 1031)

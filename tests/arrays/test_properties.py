@@ -1,5 +1,7 @@
 """Random combinations of everything, against the NumPy reference, on each instruction set."""
 
+from dataclasses import replace
+
 import cases
 import ml_dtypes
 import numpy as np
@@ -101,6 +103,18 @@ def test_long_rows_are_transposed_like_short_ones(isa, shape):
         layout = tdq.Layout(axes, axes[:-2] + order, align={"C": cases.pick(rng, [1, 32])}, fill=1)
         check_round_trip(rng, x, scheme, layout)
         check_round_trip(rng, x.swapaxes(-1, -2).copy().swapaxes(-1, -2), scheme, None)
+
+
+@pytest.mark.parametrize("run", range(2, 17))
+def test_a_scale_covers_its_own_short_run(isa, run):
+    rng = np.random.default_rng(run)
+    for rows, channels in [(8, 2), (9, 3), (17, 256 // run + 1), (35, 131), (9, 4099), (1031, 21)]:
+        shape = (rows, channels, run)
+        scheme = replace(cases.scheme(rng, 3), axis=1, group_size=None)
+        x = floats_for(rng, shape, scheme)
+        check_round_trip(rng, x, scheme, None)
+        layout = tdq.Layout("NCW", cases.pick(rng, ["NCW", "N4nCW", "NC64cW"]), align={"C": 4})
+        check_round_trip(rng, cases.view_of(rng, x), scheme, layout)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])

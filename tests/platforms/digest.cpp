@@ -34,7 +34,7 @@ struct Tensor {
   tdq::Layout layout;
 };
 
-constexpr int kLarge = 5;
+constexpr int kLarge = 6;
 
 // Made one at a time, so that the stack is mostly the library's.
 [[gnu::noinline]] Tensor tensor(int kind) {
@@ -50,6 +50,7 @@ constexpr int kLarge = 5;
     case 4:  // the deepest walk that there is
       return {{2, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 3},
               tdq::Layout("ABCDEFGHIJKLMNOP", "PONMLKJIHGFEDCBA2a2b2p")};
+    case 5: return {{19, 101, 3}, {}};
     default: return {{270, 1000}, {}};
   }
 }

@@ -101,7 +101,9 @@ class BoundFinder {
 
  private:
   Walk plan(Slab slab) const {
-    return {tensor_.shape, {&source_, nullptr, &map_.mapping}, {}, slab};
+    Walk plan = {tensor_.shape, {&source_, nullptr, &map_.mapping}, {}, slab};
+    plan.repeats_scales = true;
+    return plan;
   }
 
   void gather(Tiles& tiles, Bounds bounds) {

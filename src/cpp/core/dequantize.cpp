@@ -20,6 +20,7 @@ Status dequantize(const Stored& integers, const Scheme& scheme, Scales scales, B
   map_dense(shape, 4, dense);
   auto* const target = static_cast<Byte*>(out.data);
   Walk plan = {shape, {&source.mapping(), &dense, &map.mapping}};
+  plan.repeats_scales = true;
   if (!integers.packed) plan.panels = {kTarget, 4, size_of(source.dtype())};
   walk(plan, executor, [&](Tiles& tiles) {
     TileBuffer<kPanelTiles> gathered;

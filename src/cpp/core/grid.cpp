@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 namespace tdq::detail {
 namespace {
@@ -12,6 +13,9 @@ constexpr Dim kSingle = {1, {}};
 constexpr Index kTransposedSide = 64;  // a cache line of bytes
 constexpr Index kWorthATile = 48;      // fewer elements than this cost more to reach than to do
 constexpr Index kScaledRows = 4;       // these share the loads of their scales
+// Scales that repeat are loaded one by one, which pays only if more rows share them.
+constexpr Index kJoinedRows = 16;
+static_assert(kJoinedRows * kShortScaledRow <= kTileElements);
 
 // Broadcast dims come last, since they are in no hurry.
 Index distance(const Dim& dim, Operand operand) {
@@ -112,6 +116,30 @@ bool size_panel(Dim& run, Dim& runs, const Panels& panels) {
   return true;
 }
 
+// Joins the target's short runs, each under one scale, into rows that all have the same scales.
+// Returns the length of a run, or 1 where the dims are not like that.
+Index join_runs(Dims& dims) {
+  if (dims.count < 3) return 1;
+  const Dim run = dims.at[0];
+  Dim runs = dims.at[1];
+  const Index scale_step = std::exchange(runs.stride[kScales], 0);
+  const Dim& rows = dims.at[2];
+  if (run.extent >= kShortScaledRow || scale_step == 0 || !continues(run, runs) ||
+      rows.stride[kScales] != 0 || rows.extent < kJoinedRows / 2 ||
+      distance(rows, kSource) < distance(run, kSource)) {
+    return 1;
+  }
+  dims.at[0].extent *= dims.take(1).extent;
+  dims.at[0].stride[kScales] = scale_step;
+  return run.extent;
+}
+
+void size_joined_tile(Tile& tile) {
+  const Index room = kTileElements / std::min(tile.rows.extent, kJoinedRows);
+  tile.cols.extent = std::min(tile.cols.extent, room / tile.repeat * tile.repeat);
+  tile.rows.extent = fit(tile.rows.extent, tile.cols.extent);
+}
+
 // The loop that steps through `total` elements of a tile's dim.
 Dim steps_of(const Dim& side, Index total) {
   Dim loop = side;
@@ -132,12 +160,15 @@ Grid::Grid(const Box& box, const Walk& plan) {
   dims.merge_neighbours();
   std::copy_n(box.offset, kOperands, first.offset);
   first.padding = box.padding;
+  first.repeat = plan.repeats_scales && box.padding == 0 ? join_runs(dims) : 1;
   first.cols = box.padding > 0 ? box.dims[box.padded_dim] : dims.take(0);
-  first.rows = take_rows(dims, first.cols);
+  first.rows = first.repeat > 1 ? dims.take(0) : take_rows(dims, first.cols);
   total_rows = first.rows.extent;
   total_cols = first.cols.extent;
-  if (box.padding == 0 && total_cols > kTileElements &&
-      std::equal(plan.direct, plan.direct + kOperands, first.cols.stride)) {
+  if (first.repeat > 1) {
+    size_joined_tile(first);
+  } else if (box.padding == 0 && total_cols > kTileElements &&
+             std::equal(plan.direct, plan.direct + kOperands, first.cols.stride)) {
     first.cols.extent = even_part(total_cols, kLongTileElements);
     first.rows.extent = 1;
   } else if (!size_panel(first.rows, first.cols, plan.panels) &&
@@ -149,6 +180,7 @@ Grid::Grid(const Box& box, const Walk& plan) {
   Dim col_steps = kSingle;
   if (first.rows.extent < total_rows) row_steps = steps_of(first.rows, total_rows);
   if (first.cols.extent < total_cols) col_steps = steps_of(first.cols, total_cols);
+  col_steps.stride[kScales] /= first.repeat;
   // Loops go in the source's order, so that reads stream.
   const auto add_loop = [&](const Dim& loop) {
     int at = loop_count++;

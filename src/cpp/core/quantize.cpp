@@ -50,7 +50,8 @@ class Quantizer {
         slab,
         direction,
         {scheme_.packed ? -1 : FloatReader::direct_stride(tensor_), arithmetic.element_size, 0},
-        {kSource, scheme_.packed ? 0 : size_of(tensor_.dtype), arithmetic.element_size}};
+        {kSource, scheme_.packed ? 0 : size_of(tensor_.dtype), arithmetic.element_size},
+        true};
     walk(plan, executor, [&](Tiles& tiles) { write_tiles(tiles, slab, how); });
   }
 

@@ -29,13 +29,14 @@ class Turned {
     if (has_scales && cols().extent < kShortScaledRow && cols().extent < rows().extent) {
       is_turned_ = !is_turned_;
     }
+    if (tile.repeat > 1) is_turned_ = false;
     is_flat_ = !has_scales && cols().extent < kShortRow;
   }
 
   // What a kernel gets. Short rows that share a scale are joined into one.
   Area area() const { return is_flat_ ? Area{1, tile.count()} : whole(); }
   Area whole() const { return {rows().extent, cols().extent}; }
-  Steps steps() const { return {rows().stride[kScales], cols().stride[kScales]}; }
+  Steps steps() const { return {rows().stride[kScales], cols().stride[kScales], tile.repeat}; }
   const Dim& rows() const { return is_turned_ ? tile.cols : tile.rows; }
   const Dim& cols() const { return is_turned_ ? tile.rows : tile.cols; }
 
@@ -79,7 +80,6 @@ class Turned {
 
  private:
   static constexpr Index kShortRow = 64;
-  static constexpr Index kShortScaledRow = 16;
   static constexpr Pattern kNoFill = {};
 
   bool is_turned_;

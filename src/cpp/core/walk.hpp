@@ -21,6 +21,8 @@ inline constexpr Index kTileElements = kSmallStack ? 256 : 4096;
 inline constexpr Index kLongTileElements = Index{1} << 15;
 inline constexpr int kPanelTiles = 16;  // the bytes of a panel, in tiles of bytes
 inline constexpr Index kManyRuns = 8;   // the hardware follows fewer streams by itself
+// A row under one scale needs this many elements to make good use of vectors.
+inline constexpr Index kShortScaledRow = 16;
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;
 
@@ -38,6 +40,7 @@ struct Tile {
   Dim rows;
   Dim cols;
   Index padding;  // elements of padding after each row of the target
+  Index repeat;   // this many columns share a scale, and then the scales take one stride
 
   Index count() const { return rows.extent * cols.extent; }
 };
@@ -68,6 +71,7 @@ struct Walk {
   // up to kLongTileElements long.
   Index direct[kOperands] = {-1};
   Panels panels = {};
+  bool repeats_scales = false;  // whether the operation heeds Tile::repeat
 };
 
 struct Grid;

@@ -45,6 +45,7 @@ struct Move {
 struct Steps {
   Index row;
   Index col;
+  Index repeat = 1;  // this many columns share an entry before each step
 };
 
 struct TileScales {

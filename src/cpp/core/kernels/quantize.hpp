@@ -2,6 +2,7 @@
 // instruction set gives the same bits.
 #pragma once
 
+#include "core/kernels/entries.hpp"
 #include "core/kernels/multiply.hpp"
 
 namespace tdq::detail {
@@ -68,14 +69,14 @@ TDQ_INLINE void with_scales(Area area, TileScales scales, const Prepare& prepare
     }
     return;
   }
+  const Entries entries(steps);
   const Index sharing = steps.row == 0 ? area.rows : 1;
   for (Index first = 0; first < area.rows; first += sharing) {
     cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
-      const Index entry = first * steps.row + at * steps.col;
       const auto step =
-          prepare(load_spaced<float>(scales.scale, entry, steps.col, lanes),
+          prepare(entries.read<float>(scales.scale, first, at, lanes),
                   scales.zero_point != nullptr
-                      ? load_spaced<std::int32_t>(scales.zero_point, entry, steps.col, lanes)
+                      ? entries.read<std::int32_t>(scales.zero_point, first, at, lanes)
                       : splat<I32>(scales.default_zero_point));
       for (Index row = first; row < first + sharing; ++row) body(step, row, at, lanes);
     });

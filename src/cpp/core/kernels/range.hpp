@@ -2,7 +2,7 @@
 // and put infinity and NaN above every finite value, which finds those for free.
 #pragma once
 
-#include "core/kernels/simd.hpp"
+#include "core/kernels/entries.hpp"
 
 namespace tdq::detail {
 namespace {
@@ -195,21 +195,21 @@ template <bool kBySign>
 I32 bound_each_col(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps) {
   const Index ahead = floats.ahead;
   I32 peak = {};
+  const Entries entries(steps);
   const Index sharing = steps.row == 0 ? area.rows : 1;
   for (Index first = 0; first < area.rows; first += sharing) {
     cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
-      const Index entry = first * steps.row + at * steps.col;
       Magnitudes<kBySign> found;
-      found.above = load_spaced<std::int32_t>(bounds.above, entry, steps.col, lanes);
+      found.above = entries.read<std::int32_t>(bounds.above, first, at, lanes);
       if constexpr (kBySign)
-        found.below = load_spaced<std::int32_t>(bounds.below, entry, steps.col, lanes);
+        found.below = entries.read<std::int32_t>(bounds.below, first, at, lanes);
       for (Index row = first; row < first + sharing; ++row) {
         prefetch(floats.data, row * floats.pitch + 4 * at + ahead);
         found.add(load_lanes<std::int32_t>(floats.data + row * floats.pitch, at, lanes), limit,
                   peak);
       }
-      store_spaced(bounds.above, entry, steps.col, found.above, lanes);
-      if constexpr (kBySign) store_spaced(bounds.below, entry, steps.col, found.below, lanes);
+      entries.raise(bounds.above, first, at, found.above, lanes);
+      if constexpr (kBySign) entries.raise(bounds.below, first, at, found.below, lanes);
     });
   }
   return peak;

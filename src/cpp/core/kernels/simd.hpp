@@ -222,25 +222,6 @@ TDQ_INLINE void store_lanes(void* row, Index at, V vector, SomeLanes lanes) {
   store_first(static_cast<Byte*>(row) + at * kSize, vector, lanes.count * kSize);
 }
 
-// Entries that lie `step` apart.
-template <class T, class Lanes>
-TDQ_INLINE Vector<T> load_spaced(const void* entries, Index at, Index step, Lanes lanes) {
-  if (step == 1) return load_lanes<T>(entries, at, lanes);
-  Vector<T> vector = {};
-  for (Index lane = 0; lane < lanes.count; ++lane) {
-    vector[lane] = load<T>(static_cast<const T*>(entries) + at + lane * step);
-  }
-  return vector;
-}
-
-template <class Lanes>
-TDQ_INLINE void store_spaced(void* entries, Index at, Index step, I32 vector, Lanes lanes) {
-  if (step == 1) return store_lanes(entries, at, vector, lanes);
-  for (Index lane = 0; lane < lanes.count; ++lane) {
-    store<std::int32_t>(static_cast<std::int32_t*>(entries) + at + lane * step, vector[lane]);
-  }
-}
-
 // The address need not be valid, so it is not made by pointer arithmetic.
 TDQ_INLINE void prefetch(const Byte* row, Index offset) {
   __builtin_prefetch(
