@@ -5,6 +5,7 @@ reads twice), and against the NumPy lines that do the same. Arguments: an instru
 of titles.
 """
 
+import math
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -30,22 +31,30 @@ def floats(*shape: int) -> np.ndarray:
     return RNG.standard_normal(shape, np.float32)
 
 
+def with_blocks_joined(packed: np.ndarray, layout: tdq.Layout) -> tuple[np.ndarray, list[int]]:
+    """A view in the logical order with each block after its axis, and the shape that joins them."""
+    letters = [letter for letter in layout.order if letter.isalpha()]
+    levels = [[i for i, name in enumerate(letters) if name.upper() == axis] for axis in layout.axes]
+    padded = [math.prod(packed.shape[i] for i in level) for level in levels]
+    return packed.transpose([i for level in levels for i in level]), padded
+
+
 def laid_out(x: np.ndarray, layout: tdq.Layout) -> np.ndarray:
-    if layout.order == "NCHW16c":
-        n, c, h, w = x.shape
-        padded = np.zeros((n, -(-c // 16) * 16, h, w), x.dtype)
-        padded[:, :c] = x
-        return np.ascontiguousarray(padded.reshape(n, -1, 16, h, w).transpose(0, 1, 3, 4, 2))
-    moved = x.transpose([layout.axes.index(axis) for axis in layout.order])
     out = np.zeros(layout.padded_shape(x.shape, x.dtype), x.dtype)
+    if out.ndim > x.ndim:
+        view, padded = with_blocks_joined(out, layout)
+        gaps = [(0, whole - used) for whole, used in zip(padded, x.shape, strict=True)]
+        view[...] = (x if out.size == x.size else np.pad(x, gaps)).reshape(view.shape)
+        return out
+    moved = x.transpose([layout.axes.index(axis) for axis in layout.order])
     out[tuple(map(slice, moved.shape))] = moved
     return out
 
 
 def logical_view(packed: np.ndarray, layout: tdq.Layout, shape: tuple[int, ...]) -> np.ndarray:
-    return packed.transpose([layout.order.index(axis) for axis in layout.axes])[
-        tuple(map(slice, shape))
-    ]
+    """A copy, if the layout has blocks."""
+    view, padded = with_blocks_joined(packed, layout)
+    return view.reshape(padded)[tuple(map(slice, shape))]
 
 
 def quantize(title: str, x: np.ndarray, layout: tdq.Layout | None = None, **options: Any) -> Case:
@@ -83,6 +92,7 @@ def dequantize(title: str, x: np.ndarray, **options: Any) -> Case:
 
 def both_ways(title: str, x: np.ndarray, layout: tdq.Layout) -> Iterator[Case]:
     packed = tdq.pack(x, layout)
+    assert np.array_equal(packed, laid_out(x, layout))
     traffic = x.nbytes + packed.nbytes
     yield Case(
         f"pack {x.dtype} {title}",
@@ -90,11 +100,11 @@ def both_ways(title: str, x: np.ndarray, layout: tdq.Layout) -> Iterator[Case]:
         partial(laid_out, x, layout),
         traffic,
     )
-    if layout.order == "NCHW16c":
-        n, c, h, w = x.shape
-        undo: Job = lambda: packed.transpose(0, 1, 4, 2, 3).reshape(n, -1, h, w)[:, :c].copy()  # noqa: E731
-    else:
-        undo = logical_view(packed, layout, x.shape).copy
+
+    def undo() -> np.ndarray:
+        view = logical_view(packed, layout, x.shape)
+        return view.copy() if np.may_share_memory(view, packed) else np.ascontiguousarray(view)
+
     yield Case(
         f"unpack {x.dtype} {title}", partial(tdq.unpack, packed, layout, x.shape), undo, traffic
     )
@@ -156,6 +166,13 @@ def cases() -> Iterator[Case]:
     )
     yield quantize(
         "3x3 weights to OHWI", floats(512, 512, 3, 3), tdq.Layout("OIHW", "OHWI"), axis=0
+    )
+    blocks = tdq.Layout("NK", "NK4k4n")
+    yield quantize("groups of 32 to NK4k4n", x, blocks, axis=1, group_size=32)
+    yield from both_ways(
+        "3x3 weights to OIHW4i4o",
+        floats(1000, 512, 3, 3).astype(np.int8),
+        tdq.Layout("OIHW", "OIHW4i4o"),
     )
     for dtype in (np.int8, np.float32, np.float64):
         yield from both_ways("2048² transposed", x.astype(dtype), tdq.Layout("MN", "NM"))

@@ -117,6 +117,17 @@ def test_a_scale_covers_its_own_short_run(isa, run):
         check_round_trip(rng, cases.view_of(rng, x), scheme, layout)
 
 
+@pytest.mark.parametrize("order", ["NK8n4k", "NK2k4n", "KN8k", "NK64k", "K3kN"])
+@pytest.mark.parametrize("group_size", [2, 8, 24, 128])
+def test_groups_and_blocks_may_hold_each_other(isa, order, group_size):
+    rng = np.random.default_rng(group_size)
+    for shape in [(16, 384), (13, 401), (70, 4099)]:
+        scheme = replace(cases.scheme(rng, 2), axis=1, group_size=group_size)
+        x = cases.view_of(rng, floats_for(rng, shape, scheme))
+        for row_bytes in (None,) if scheme.packed else (None, (16, 48, 256)):
+            check_round_trip(rng, x, scheme, tdq.Layout("NK", order, row_bytes=row_bytes, fill=1))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])
 def test_dequantize_takes_every_integer_type_with_any_strides(isa, dtype):
     rng = np.random.default_rng(7)

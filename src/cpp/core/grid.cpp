@@ -12,7 +12,8 @@ namespace {
 constexpr Dim kSingle = {1, {}};
 constexpr Index kTransposedSide = 64;  // a cache line of bytes
 constexpr Index kWorthATile = 48;      // fewer elements than this cost more to reach than to do
-constexpr Index kScaledRows = 4;       // these share the loads of their scales
+constexpr Index kPageBytes = 4096;
+constexpr Index kScaledRows = 4;  // these share the loads of their scales
 // Scales that repeat are loaded one by one, which pays only if more rows share them.
 constexpr Index kJoinedRows = 16;
 static_assert(kJoinedRows * kShortScaledRow <= kTileElements);
@@ -63,10 +64,14 @@ struct Dims {
 Dim take_rows(Dims& dims, const Dim& cols) {
   const int nearest = dims.least(
       [](const Dim& a, const Dim& b) { return distance(a, kSource) < distance(b, kSource); });
-  if (dims.count > 1 && dims.at[nearest].extent * cols.extent < kWorthATile) {
-    return dims.take(dims.least([](const Dim& a, const Dim& b) { return a.extent > b.extent; }));
-  }
-  return dims.take(nearest);
+  if (dims.count <= 1 || dims.at[nearest].extent * cols.extent >= kWorthATile)
+    return dims.take(nearest);
+  // Short rows that lie pages apart are the last resort, since they evict each other.
+  const auto merit = [&](const Dim& dim) {
+    const Index reach = std::max(std::abs(dim.stride[kSource]), std::abs(dim.stride[kTarget]));
+    return std::pair(reach < kPageBytes && dim.extent * cols.extent >= 2 * kWorthATile, dim.extent);
+  };
+  return dims.take(dims.least([&](const Dim& a, const Dim& b) { return merit(a) > merit(b); }));
 }
 
 // As much of `extent` as fits beside `other`, in whole vectors where it is cut.

@@ -2,6 +2,7 @@
 #include "core/walk.hpp"
 
 #include <algorithm>
+#include <initializer_list>
 #include <numeric>
 
 #include "core/float_mode.hpp"
@@ -45,24 +46,53 @@ class Walker {
   void cut(int axis) {  // NOLINT(misc-no-recursion): kMaxRank deep
     if (axis == plan_.shape.rank()) return run_box();
     const bool is_slab = axis == plan_.slab.axis;
-    const Index begin = is_slab ? plan_.slab.begin : 0;
+    Index begin = is_slab ? plan_.slab.begin : 0;
     const Index end = is_slab ? plan_.slab.end : plan_.shape[axis];
+    begin = add_nested_runs(axis, begin, end);
+    if (begin == end) return;
     const Index period = period_of(axis, end - begin);
-    if (period == 0) return add_run(axis, begin, end - begin, 1, 0);
+    if (period == 0) return add_run(axis, begin, end - begin, {});
     for (Index start = begin; start < begin + period;) {
       const Index stop = std::min(next_boundary(axis, start), begin + period);
       const Index length = stop - start;
       Index repeats = (end - stop) / period + 1;
       if (padding_after(axis, stop + (repeats - 1) * period) != padding_after(axis, stop))
         --repeats;
-      add_run(axis, start, length, repeats, period);
+      add_run(axis, start, length, {{repeats, period}});
       const Index rest = start + repeats * period;
-      if (rest < end) add_run(axis, rest, std::min(length, end - rest), 1, 0);
+      if (rest < end) add_run(axis, rest, std::min(length, end - rest), {});
       start = stop;
     }
   }
 
  private:
+  struct Repeat {
+    Index count;
+    Index period;
+  };
+
+  // Where groups hold short blocks, or blocks short groups, three linear dims cover all whole
+  // periods in one pass over memory. Only one axis has groups, so a box has room for the third.
+  // Returns where the rest begins.
+  // NOLINTNEXTLINE(misc-no-recursion)
+  Index add_nested_runs(int axis, Index begin, Index end) {
+    const Mapping* const scales = plan_.mappings[kScales];
+    if (scales == nullptr || scales->axes[axis].block == 0) return begin;
+    const Index length = next_boundary(axis, 0);
+    const Index period = period_of(axis, kTooLarge);
+    const Index repeats = (end - begin) / period;
+    if (length >= kShortScaledRow || period == length || repeats == 0 || begin % period != 0)
+      return begin;
+    for (const Mapping* mapping : plan_.mappings) {
+      const Index block = mapping != nullptr ? mapping->axes[axis].block : 0;
+      if (block != 0 && block != length && block != period) return begin;
+    }
+    const Index stop = begin + repeats * period;
+    if (padding_after(axis, begin + length) != padding_after(axis, stop)) return begin;
+    add_run(axis, begin, length, {{period / length, length}, {repeats, period}});
+    return stop;
+  }
+
   // 0 if no operand cuts the axis.
   Index period_of(int axis, Index extent) const {
     Index period = 0;
@@ -92,26 +122,31 @@ class Walker {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion)
-  void add_run(int axis, Index start, Index length, Index repeats, Index period) {
+  void add_run(int axis, Index start, Index length, std::initializer_list<Repeat> repeats) {
     const int rank = box_.rank;
-    Dim& run = box_.dims[rank];
-    Dim& repeat = box_.dims[rank + 1];
-    run = {length, {}};
-    repeat = {repeats, {}};
+    const auto each_map = [&](const auto& use) {
+      for (int operand = 0; operand < kOperands; ++operand) {
+        if (plan_.mappings[operand] != nullptr) use(operand, plan_.mappings[operand]->axes[axis]);
+      }
+    };
+    Dim& run = box_.dims[box_.rank++] = {length, {}};
     Index offset[kOperands] = {};
-    for (int operand = 0; operand < kOperands; ++operand) {
-      if (plan_.mappings[operand] == nullptr) continue;
-      const AxisMap& map = plan_.mappings[operand]->axes[axis];
+    each_map([&](int operand, const AxisMap& map) {
       offset[operand] = map.offset(start);
       box_.offset[operand] += offset[operand];
       run.stride[operand] = map.inner;
-      if (repeats > 1) repeat.stride[operand] = map.offset(period);
+    });
+    for (const Repeat& repeat : repeats) {
+      if (repeat.count <= 1) continue;
+      Dim& dim = box_.dims[box_.rank++] = {repeat.count, {}};
+      each_map([&](int operand, const AxisMap& map) {
+        dim.stride[operand] = map.offset(repeat.period);
+      });
     }
     if (axis == plan_.row_padding.axis) {
       box_.padding = padding_after(axis, start + length);
       box_.padded_dim = rank;
     }
-    box_.rank += repeats > 1 ? 2 : 1;
     cut(axis + 1);
     box_.rank = rank;
     for (int operand = 0; operand < kOperands; ++operand) box_.offset[operand] -= offset[operand];
