@@ -117,6 +117,21 @@ def test_a_scale_covers_its_own_short_run(isa, run):
         check_round_trip(rng, cases.view_of(rng, x), scheme, layout)
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        pytest.param(lambda x: x[:, :41], id="outer loop"),
+        pytest.param(lambda x: x[:, :, ::-1, ::-1], id="backwards"),
+        pytest.param(lambda x: np.broadcast_to(x[:, :1], x.shape), id="broadcast rows"),
+    ],
+)
+def test_short_runs_may_lie_in_any_view(isa, view):
+    rng = np.random.default_rng(9)
+    for _ in range(4):
+        scheme = replace(cases.scheme(rng, 4), axis=2, group_size=None)
+        check_round_trip(rng, view(floats_for(rng, (3, 43, 601, 3), scheme)), scheme, None)
+
+
 @pytest.mark.parametrize("order", ["NK8n4k", "NK2k4n", "KN8k", "NK64k", "K3kN"])
 @pytest.mark.parametrize("group_size", [2, 8, 24, 128])
 def test_groups_and_blocks_may_hold_each_other(isa, order, group_size):
@@ -126,6 +141,24 @@ def test_groups_and_blocks_may_hold_each_other(isa, order, group_size):
         x = cases.view_of(rng, floats_for(rng, shape, scheme))
         for row_bytes in (None,) if scheme.packed else (None, (16, 48, 256)):
             check_round_trip(rng, x, scheme, tdq.Layout("NK", order, row_bytes=row_bytes, fill=1))
+
+
+def test_a_slab_of_groups_may_start_inside_a_block():
+    x = np.random.default_rng(0).standard_normal((2, 200_000), np.float32)
+    scheme, layout = tdq.Scheme(axis=1, group_size=2), tdq.Layout("NK", "KN6k")
+    expected = reference.quantize(x, scheme, *reference.derive(x, scheme))
+    assert_same(tdq.quantize(x, scheme, layout=layout).data, reference.pack(expected, layout))
+
+
+def test_errors_are_measured_through_groups_that_hold_blocks():
+    x = np.random.default_rng(1).standard_normal((13, 401), np.float32)
+    scheme = tdq.Scheme(axis=1, group_size=32)
+    scales = reference.derive(x, scheme)
+    restored = reference.dequantize(reference.quantize(x, scheme, *scales), scheme, *scales)
+    restored[7, 333] += 1
+    q = tdq.quantize(x, scheme, layout=tdq.Layout("NK", "NK8n4k"))
+    error = tdq.measure_error(restored, q)
+    assert (error.mismatches, error.first_mismatch) == (1, (7, 333))
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16, np.int32])

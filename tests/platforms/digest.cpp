@@ -32,9 +32,10 @@ struct Hash {
 struct Tensor {
   tdq::Shape shape;
   tdq::Layout layout;
+  Index group_size = 0;  // along the last axis; 0 leaves it to chance
 };
 
-constexpr int kLarge = 6;
+constexpr int kLarge = 7;
 
 // Made one at a time, so that the stack is mostly the library's.
 [[gnu::noinline]] Tensor tensor(int kind) {
@@ -51,6 +52,7 @@ constexpr int kLarge = 6;
       return {{2, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 3},
               tdq::Layout("ABCDEFGHIJKLMNOP", "PONMLKJIHGFEDCBA2a2b2p")};
     case 5: return {{19, 101, 3}, {}};
+    case 6: return {{9, 130}, tdq::Layout("NK", "NK4n4k"), 8};
     default: return {{270, 1000}, {}};
   }
 }
@@ -119,10 +121,14 @@ class Digest {
   }
 
   tdq::Status run_arithmetic(const Tensor& tensor) {
-    const auto& [shape, layout] = tensor;
+    const auto& [shape, layout, group_size] = tensor;
     const tdq::View x(source, static_cast<DType>(below(4)), shape);
     fill_floats(x.dtype, shape.count());
-    const tdq::Scheme scheme = draw_scheme(shape.rank());
+    tdq::Scheme scheme = draw_scheme(shape.rank());
+    if (group_size > 0) {
+      scheme.axis = -1;
+      scheme.group_size = group_size;
+    }
     tdq::Extent extent;
     tdq::Shape kept;
     TDQ_TRY(tdq::measure(layout, shape, scheme, extent));

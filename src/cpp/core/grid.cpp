@@ -14,8 +14,9 @@ constexpr Index kTransposedSide = 64;  // a cache line of bytes
 constexpr Index kWorthATile = 48;      // fewer elements than this cost more to reach than to do
 constexpr Index kPageBytes = 4096;
 constexpr Index kScaledRows = 4;  // these share the loads of their scales
-// Scales that repeat are loaded one by one, which pays only if more rows share them.
-constexpr Index kJoinedRows = 16;
+// Scales that repeat are loaded one by one, which pays only if this many rows share them.
+constexpr Index kWorthJoining = 8;
+constexpr Index kJoinedRows = 16;  // of a tile, where there are as many
 static_assert(kJoinedRows * kShortScaledRow <= kTileElements);
 
 // Broadcast dims come last, since they are in no hurry.
@@ -34,7 +35,7 @@ bool continues(const Dim& inner, const Dim& outer) {
 // The dims of a box that no loop has taken yet.
 struct Dims {
   int count = 0;
-  Dim at[2 * kMaxRank + 2];
+  Dim at[kMostDims];
 
   void insert(const Dim& dim, Operand operand) {
     int i = count++;
@@ -130,7 +131,7 @@ Index join_runs(Dims& dims) {
   const Index scale_step = std::exchange(runs.stride[kScales], 0);
   const Dim& rows = dims.at[2];
   if (run.extent >= kShortScaledRow || scale_step == 0 || !continues(run, runs) ||
-      rows.stride[kScales] != 0 || rows.extent < kJoinedRows / 2 ||
+      rows.stride[kScales] != 0 || rows.extent < kWorthJoining ||
       distance(rows, kSource) < distance(run, kSource)) {
     return 1;
   }

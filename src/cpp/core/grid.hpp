@@ -8,7 +8,7 @@ namespace tdq::detail {
 struct Box {
   Index offset[kOperands] = {};
   int rank = 0;
-  Dim dims[2 * kMaxRank + 2];
+  Dim dims[kMostDims];
   Index padding = 0;   // elements of padding after each run of...
   int padded_dim = 0;  // ...this dim
 };
@@ -24,7 +24,7 @@ struct Grid {
   int row_loop = -1;  // which loops step along the tile's own dims, if any
   int col_loop = -1;
   Index tile_count = 1;
-  Dim loops[2 * kMaxRank + 2];
+  Dim loops[kMostDims];
 };
 
 }  // namespace tdq::detail

@@ -66,14 +66,14 @@ class Walker {
   }
 
  private:
-  struct Repeat {
+  // Does a run again, `period` indices further along its axis each time.
+  struct Loop {
     Index count;
     Index period;
   };
 
   // Where groups hold short blocks, or blocks short groups, three linear dims cover all whole
-  // periods in one pass over memory. Only one axis has groups, so a box has room for the third.
-  // Returns where the rest begins.
+  // periods in one pass over memory. Returns where the rest begins.
   // NOLINTNEXTLINE(misc-no-recursion)
   Index add_nested_runs(int axis, Index begin, Index end) {
     const Mapping* const scales = plan_.mappings[kScales];
@@ -81,13 +81,14 @@ class Walker {
     const Index length = next_boundary(axis, 0);
     const Index period = period_of(axis, kTooLarge);
     const Index repeats = (end - begin) / period;
-    if (length >= kShortScaledRow || period == length || repeats == 0 || begin % period != 0)
-      return begin;
+    if (length >= kShortScaledRow || period == length || repeats == 0) return begin;
+    if (begin % period != 0) return begin;  // a slab may start inside a block
     for (const Mapping* mapping : plan_.mappings) {
       const Index block = mapping != nullptr ? mapping->axes[axis].block : 0;
       if (block != 0 && block != length && block != period) return begin;
     }
     const Index stop = begin + repeats * period;
+    // A box has one amount of padding after all its runs.
     if (padding_after(axis, begin + length) != padding_after(axis, stop)) return begin;
     add_run(axis, begin, length, {{period / length, length}, {repeats, period}});
     return stop;
@@ -122,26 +123,19 @@ class Walker {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion)
-  void add_run(int axis, Index start, Index length, std::initializer_list<Repeat> repeats) {
+  void add_run(int axis, Index start, Index length, std::initializer_list<Loop> loops) {
     const int rank = box_.rank;
-    const auto each_map = [&](const auto& use) {
-      for (int operand = 0; operand < kOperands; ++operand) {
-        if (plan_.mappings[operand] != nullptr) use(operand, plan_.mappings[operand]->axes[axis]);
-      }
-    };
-    Dim& run = box_.dims[box_.rank++] = {length, {}};
+    box_.dims[box_.rank++] = {length, {}};
     Index offset[kOperands] = {};
-    each_map([&](int operand, const AxisMap& map) {
+    for (int operand = 0; operand < kOperands; ++operand) {
+      if (plan_.mappings[operand] == nullptr) continue;
+      const AxisMap& map = plan_.mappings[operand]->axes[axis];
       offset[operand] = map.offset(start);
       box_.offset[operand] += offset[operand];
-      run.stride[operand] = map.inner;
-    });
-    for (const Repeat& repeat : repeats) {
-      if (repeat.count <= 1) continue;
-      Dim& dim = box_.dims[box_.rank++] = {repeat.count, {}};
-      each_map([&](int operand, const AxisMap& map) {
-        dim.stride[operand] = map.offset(repeat.period);
-      });
+      box_.dims[rank].stride[operand] = map.inner;
+    }
+    for (const Loop& loop : loops) {
+      if (loop.count > 1) add_loop(axis, loop);
     }
     if (axis == plan_.row_padding.axis) {
       box_.padding = padding_after(axis, start + length);
@@ -150,6 +144,14 @@ class Walker {
     cut(axis + 1);
     box_.rank = rank;
     for (int operand = 0; operand < kOperands; ++operand) box_.offset[operand] -= offset[operand];
+  }
+
+  void add_loop(int axis, Loop loop) {
+    Dim& dim = box_.dims[box_.rank++] = {loop.count, {}};
+    for (int operand = 0; operand < kOperands; ++operand) {
+      if (plan_.mappings[operand] != nullptr)
+        dim.stride[operand] = plan_.mappings[operand]->axes[axis].offset(loop.period);
+    }
   }
 
   // Inlined, its grid would be on the stack once for each axis.

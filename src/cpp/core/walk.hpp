@@ -26,6 +26,9 @@ inline constexpr Index kShortScaledRow = 16;
 // Less than this is done before another thread has woken.
 inline constexpr Index kParallelElements = Index{1} << 18;
 
+// Two dims for each axis, a third for the axis with groups, and one for padded single elements.
+inline constexpr int kMostDims = 2 * kMaxRank + 2;
+
 // kPosition counts elements in the dense logical order, to say where something was found.
 enum Operand : std::uint8_t { kSource, kTarget, kScales, kPosition, kOperands };
 
@@ -40,7 +43,7 @@ struct Tile {
   Dim rows;
   Dim cols;
   Index padding;  // elements of padding after each row of the target
-  Index repeat;   // this many columns share a scale, and then the scales take one stride
+  Index repeat;   // columns to a scale; `cols.stride[kScales]` is then from one scale to the next
 
   Index count() const { return rows.extent * cols.extent; }
 };
@@ -86,7 +89,7 @@ class Tiles {
  private:
   const Grid& grid_;
   Index remaining_;
-  Index position_[2 * kMaxRank + 2];
+  Index position_[kMostDims];
   Index offset_[kOperands] = {};
   Tile tile_;
 };

@@ -22,7 +22,7 @@ class Entries {
     return vector;
   }
 
-  // No lane is below what `read` gave for it. Of lanes that share an entry, the largest counts.
+  // No lane may be below what `read` gave for it. Of lanes that share an entry, the largest counts.
   template <class Lanes>
   TDQ_INLINE void raise(void* entries, Index row, Index at, I32 vector, Lanes lanes) const {
     std::int32_t* const first = static_cast<std::int32_t*>(entries) + row * steps_.row;
