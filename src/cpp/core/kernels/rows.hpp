@@ -66,9 +66,14 @@ Index regroup_rows([[maybe_unused]] const Move& move, [[maybe_unused]] Index byt
   const Byte* from = move.source;
   Byte* to = move.target;
   const Index safe_rows = move.area.rows - greater(16 / pitch, kWidth / padded) - 1;
-  Index row = 0;
-  for (; row < safe_rows; row += together)
+  const auto put = [&](Index row) TDQ_INLINE_LAMBDA {
     store(to + row * padded, pick_bytes(from + row * pitch, order) | padding);
+  };
+  // Start again at the next whole vector, since stores that span cache lines cost more.
+  put(0);
+  Index row = lesser(together, static_cast<Index>(-bits_as<std::uintptr_t>(to) % kWidth) / padded);
+#pragma GCC unroll 2
+  for (; row < safe_rows; row += together) put(row);
   return row;
 #else
   return 0;
