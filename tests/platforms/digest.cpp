@@ -60,10 +60,12 @@ constexpr int kLarge = 7;
 class Digest {
  public:
   tdq::Status run() {
-    for (int round = 0; round < 203; ++round)
-      TDQ_TRY(run_arithmetic(tensor(round < 200 ? round % kLarge : kLarge)));
-    for (int round = 0; round <= 60; ++round)
-      TDQ_TRY(run_integers(tensor(round < 60 ? round % kLarge : kLarge).shape));
+    constexpr int kArithmeticRounds = 40 * kLarge;
+    constexpr int kIntegerRounds = 12 * kLarge;
+    for (int round = 0; round < kArithmeticRounds + 3; ++round)
+      TDQ_TRY(run_arithmetic(tensor(round < kArithmeticRounds ? round % kLarge : kLarge)));
+    for (int round = 0; round <= kIntegerRounds; ++round)
+      TDQ_TRY(run_integers(tensor(round < kIntegerRounds ? round % kLarge : kLarge).shape));
     for (int kind = 0; kind < kLarge; ++kind) {
       for (const DType dtype : {DType::int8, DType::float16, DType::float32, DType::int64})
         TDQ_TRY(run_packing(tensor(kind), dtype));
