@@ -34,8 +34,8 @@ def dirty(like):
     return np.full(like.nbytes, 0xA5, np.uint8)
 
 
-def floats_for(rng, shape, scheme):
-    values = cases.floats(rng, shape, cases.pick(rng, reference.FLOATS))
+def floats_for(rng, shape, scheme, dtypes=reference.FLOATS):
+    values = cases.floats(rng, shape, cases.pick(rng, dtypes))
     if scheme.nonfinite == "saturate":
         extremes = ml_dtypes.finfo(values.dtype)
         odd = np.array([np.nan, np.inf, -np.inf, extremes.min, extremes.max], values.dtype)
@@ -103,6 +103,20 @@ def test_long_rows_are_transposed_like_short_ones(isa, shape):
         layout = tdq.Layout(axes, axes[:-2] + order, align={"C": cases.pick(rng, [1, 32])}, fill=1)
         check_round_trip(rng, x, scheme, layout)
         check_round_trip(rng, x.swapaxes(-1, -2).copy().swapaxes(-1, -2), scheme, None)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [(2100, 63), (2100, 64), (1400, 769), (35, 4096), (35, 4097), (5, 40_000), (3, 700, 65)],
+)
+def test_a_slab_holds_many_rows_with_a_scale_each(isa, shape):
+    rng = np.random.default_rng(shape)
+    axes = "NCW"[-len(shape) :]
+    for layout in (None, tdq.Layout(axes, row_bytes=(128,), fill=1)):
+        for scheme in (tdq.Scheme(), tdq.Scheme(nonfinite="saturate"), cases.scheme(rng, 2)):
+            scheme = replace(scheme, axis=len(shape) - 2, group_size=None, packed=False)
+            x = floats_for(rng, shape, scheme, [np.float32])
+            check_round_trip(rng, x, scheme, layout)
 
 
 @pytest.mark.parametrize("run", range(2, 17))

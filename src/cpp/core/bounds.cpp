@@ -78,7 +78,7 @@ class BoundFinder {
     });
   }
 
-  Bounded find_alone(Slab slab, Executor& executor) {
+  Bounded find_alone(Slab slab, bool is_reread, Executor& executor) {
     const AxisMap& scales = map_.mapping.axes[slab.axis];
     const Index step = scales.block != 0 ? scales.outer : scales.inner;
     const Index first = scales.offset(slab.begin);
@@ -87,7 +87,8 @@ class BoundFinder {
         slab,  first,   scales.offset(slab.end - 1) + step - first, map_.count / pitch, pitch,
         false, executor};
     for (Index run = 0; run < done.runs; ++run) clear(bounds_, first + run * pitch, done.count);
-    walk(plan(slab), executor, [&](Tiles& tiles) { gather(tiles, bounds_); });
+    const Lookahead ahead = is_reread ? toward_next_slab(tensor_, slab, Pass::first) : Lookahead{};
+    walk(plan(slab), executor, [&](Tiles& tiles) { gather(tiles, bounds_, ahead); });
     done.is_finite = !saw_nonfinite();
     return done;
   }
@@ -102,13 +103,14 @@ class BoundFinder {
  private:
   Walk plan(Slab slab) const {
     Walk plan = {tensor_.shape, {&source_, nullptr, &map_.mapping}, {}, slab};
+    plan.direct[kSource] = FloatReader::direct_stride(tensor_);
     plan.repeats_scales = true;
     return plan;
   }
 
-  void gather(Tiles& tiles, Bounds bounds) {
+  void gather(Tiles& tiles, Bounds bounds, Lookahead next_slab = {}) {
     TileBuffer<8> gathered;
-    FloatReader reader(tensor_, gathered.bytes);
+    FloatReader reader(tensor_, gathered.bytes, next_slab);
     while (const Tile* tile = tiles.next()) {
       const Turned turned(*tile, kSource);
       const Index first = tile->offset[kScales];
@@ -137,7 +139,7 @@ class BoundFinder {
 }  // namespace
 
 bool find_bounds(const View& tensor, const ScaleMap& map, NonFinite nonfinite, Bounds bounds,
-                 Executor& executor, Callback<const Bounded&> next) {
+                 Executor& executor, Callback<const Bounded&> next, Callback<int, bool> rereads) {
   BoundFinder finder(tensor, map, nonfinite, bounds);
   Bounded whole = {{}, 0, map.count, 1, 0, true, executor};
   if (tensor.shape.count() == 0) {
@@ -155,10 +157,12 @@ bool find_bounds(const View& tensor, const ScaleMap& map, NonFinite nonfinite, B
     return finder.saw_nonfinite();
   }
   const Index extent = tensor.shape[slabs.axis];
+  const bool is_reread = rereads(slabs.axis);
   Within within(executor);
   const auto run_slab = [&](Index index) {
     const Index begin = index * slabs.width;
-    next(finder.find_alone({slabs.axis, begin, std::min(begin + slabs.width, extent)}, within));
+    next(finder.find_alone({slabs.axis, begin, std::min(begin + slabs.width, extent)}, is_reread,
+                           within));
   };
   run_job(executor, tensor.shape.count(), ceil_div(extent, slabs.width), run_slab,
           Direction::forwards);

@@ -17,8 +17,9 @@ struct Bounded {
 };
 
 // Finds the largest finite magnitudes under each scale. Where it can, it does so slab by slab, and
-// calls `next` on each while that is still in cache. Returns whether any value was not finite.
+// calls `next` on each while that is still in cache. `rereads` says whether `next` reads the slabs
+// of an axis again. Returns whether any value was not finite.
 bool find_bounds(const View& tensor, const ScaleMap& map, NonFinite nonfinite, Bounds bounds,
-                 Executor& executor, Callback<const Bounded&> next);
+                 Executor& executor, Callback<const Bounded&> next, Callback<int, bool> rereads);
 
 }  // namespace tdq::detail

@@ -94,6 +94,11 @@ void size_tile(Tile& tile) {
   tile.rows.extent = fit(tile.rows.extent, tile.cols.extent);
 }
 
+bool has_long_adjacent_rows(const Tile& tile) {
+  return tile.cols.extent >= kShortRow &&
+         tile.rows.stride[kSource] == tile.cols.extent * tile.cols.stride[kSource];
+}
+
 // The fewest parts of at most `most` that cover `total`, as equal as whole cache lines allow.
 Index even_part(Index total, Index most) {
   return std::min(total, round_up(ceil_div(total, ceil_div(total, most)), kTransposedSide));
@@ -171,12 +176,15 @@ Grid::Grid(const Box& box, const Walk& plan) {
   first.rows = first.repeat > 1 ? dims.take(0) : take_rows(dims, first.cols);
   total_rows = first.rows.extent;
   total_cols = first.cols.extent;
+  const bool is_direct =
+      box.padding == 0 && std::equal(plan.direct, plan.direct + kOperands, first.cols.stride);
   if (first.repeat > 1) {
     size_joined_tile(first);
-  } else if (box.padding == 0 && total_cols > kTileElements &&
-             std::equal(plan.direct, plan.direct + kOperands, first.cols.stride)) {
+  } else if (is_direct && total_cols > kTileElements) {
     first.cols.extent = even_part(total_cols, kLongTileElements);
     first.rows.extent = 1;
+  } else if (is_direct && plan.slab.axis >= 0 && has_long_adjacent_rows(first)) {
+    first.rows.extent = std::min(total_rows, kLongTileElements / total_cols);
   } else if (!size_panel(first.rows, first.cols, plan.panels) &&
              !size_panel(first.cols, first.rows, plan.panels)) {
     size_tile(first);

@@ -56,9 +56,9 @@ class Quantizer {
   }
 
   // Slabs that a layout puts side by side in each row would share the target's cache lines.
-  bool interleaves(Slab slab) const {
-    return slab.axis >= 0 && geometry_.mapping.axes[slab.axis].inner == arithmetic.element_size &&
-           source_.axes[slab.axis].inner != size_of(tensor_.dtype);
+  bool interleaves(int axis) const {
+    return axis >= 0 && geometry_.mapping.axes[axis].inner == arithmetic.element_size &&
+           source_.axes[axis].inner != size_of(tensor_.dtype);
   }
 
   bool saw_nan() const { return saw_nan_.load(); }
@@ -73,7 +73,8 @@ class Quantizer {
     // A panel fills this. A smaller tile leaves room for gathering its floats.
     static_assert(kPanelTiles >= 2 + 8);
     TileBuffer<kPanelTiles> staged;
-    FloatReader reader(tensor_, staged.bytes + 2 * kTileElements, slab);
+    FloatReader reader(tensor_, staged.bytes + 2 * kTileElements,
+                       toward_next_slab(tensor_, slab, Pass::second));
     while (const Tile* tile = tiles.next()) {
       const Turned turned(*tile, kSource);
       if (!scheme_.packed) prefetch_next_tile(*tile, kTarget, target, size);
@@ -186,6 +187,7 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
   }
   quantizer.write_padding();
   std::atomic<bool> is_unwritten{false};
+  const auto writes_slabs = [&](int axis) { return !quantizer.interleaves(axis); };
   const auto finish_slab = [&](const Bounded& done) {
     const StandardFloatMode mode;
     for (Index run = 0; run < done.runs; ++run) {
@@ -197,14 +199,14 @@ Status quantize(const View& tensor, const Scheme& scheme, const Layout& layout, 
         std::fill_n(derived.zero_point + first, done.count, scheme.default_zero_point());
       }
     }
-    if (quantizer.interleaves(done.slab)) {
+    if (!writes_slabs(done.slab.axis)) {
       is_unwritten.store(true, std::memory_order_relaxed);
     } else {
       quantizer.write(done.slab, Direction::backwards, done.is_finite, done.executor);
     }
   };
-  const bool saw_nonfinite =
-      find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor, finish_slab);
+  const bool saw_nonfinite = find_bounds(tensor, quantizer.map, scheme.nonfinite, bounds, executor,
+                                         finish_slab, writes_slabs);
   if (raises && saw_nonfinite) return report_nonfinite(tensor, true, executor);
   if (is_unwritten.load()) quantizer.write({}, Direction::backwards, !saw_nonfinite, executor);
   return {};

@@ -82,9 +82,9 @@ Status absmax(const View& tensor, std::optional<int> axis, Buffer out, NonFinite
   TDQ_TRY(check_output(out, kept.count() * 4, DType::float32, kept, span_of(tensor)));
   ScaleMap map;
   TDQ_TRY(map_scales(scheme, tensor.shape, out.data, kept.count(), map));
-  const bool saw_nonfinite =
-      find_bounds(tensor, map, nonfinite, {static_cast<float*>(out.data), nullptr}, executor,
-                  [](const Bounded& /*slab*/) {});
+  const bool saw_nonfinite = find_bounds(
+      tensor, map, nonfinite, {static_cast<float*>(out.data), nullptr}, executor,
+      [](const Bounded& /*slab*/) {}, [](int /*axis*/) { return false; });
   return saw_nonfinite && nonfinite == NonFinite::raise ? report_nonfinite(tensor, true, executor)
                                                         : Status();
 }

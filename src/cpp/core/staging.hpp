@@ -9,6 +9,7 @@
 
 #include "core/geometry.hpp"
 #include "core/kernels/kernels.hpp"
+#include "core/lookahead.hpp"
 #include "core/walk.hpp"
 
 namespace tdq::detail {
@@ -79,7 +80,6 @@ class Turned {
   const Tile& tile;
 
  private:
-  static constexpr Index kShortRow = 64;
   static constexpr Pattern kNoFill = {};
 
   bool is_turned_;
@@ -103,21 +103,24 @@ void prefetch_next_tile(const Tile& tile, Operand operand, const Byte* data, Ind
 // Reads tiles of any float dtype as float32.
 class FloatReader {
  public:
-  // `gathered` has room for a tile of float64. While it reads a slab that is in cache, it asks for
-  // the one after it.
-  FloatReader(const View& view, Byte* gathered, Slab cached = {})
+  // `gathered` has room for a tile of float64. `next_slab`, if given, is asked for in place of the
+  // next tile.
+  FloatReader(const View& view, Byte* gathered, Lookahead next_slab = {})
       : data_(static_cast<const Byte*>(view.data)),
         dtype_(view.dtype),
         size_(size_of(view.dtype)),
-        is_beyond_cache_(view.shape.count() * size_ > kCacheBytes),
-        next_slab_(cached.axis < 0 ? 0 : (cached.end - cached.begin) * view.strides[cached.axis]),
+        bytes_(bytes_of(view)),
+        next_slab_(next_slab),
         gathered_(gathered) {}
 
   Rows read(const Turned& turned) { return widened(read_as_stored(turned), turned.area()); }
 
   Rows read_as_stored(const Turned& turned) {
     Rows rows = read_tile(turned, kSource, data_, size_, gathered_);
-    if (rows.data != gathered_) rows.ahead = lookahead(rows.pitch, turned.area());
+    if (rows.data == gathered_) return rows;
+    rows.ahead = next_slab_.offset != 0
+                     ? next_slab_
+                     : toward_next_tile(rows.pitch, turned.area(), size_, bytes_);
     return rows;
   }
 
@@ -134,26 +137,11 @@ class FloatReader {
   float* scratch() { return reinterpret_cast<float*>(widened_.bytes); }
 
  private:
-  static constexpr Index kCacheBytes = Index{16} << 20;
-  static constexpr Index kStreaming = 4096;
-
-  // The hardware's prefetcher stops at each page, and loses track of many short rows, whose next
-  // tile lies just after each. A panel asks for its own next rows. A stream within the cache is
-  // left to the kernel.
-  Index lookahead(Index pitch, Area area) const {
-    if (is_beyond_cache_ && next_slab_ != 0) return next_slab_;
-    const Index row_bytes = area.cols * size_;
-    const bool is_panel = area.rows > 1 && area.rows * area.cols > kTileElements;
-    if (is_panel) return pitch * ceil_div(kStreaming / 2, row_bytes);
-    if (area.rows > 1 && pitch > row_bytes) return std::min(2 * row_bytes, kStreaming);
-    return is_beyond_cache_ ? kStreaming : 0;
-  }
-
   const Byte* data_;
   DType dtype_;
   int size_;
-  bool is_beyond_cache_;
-  Index next_slab_;
+  Index bytes_;
+  Lookahead next_slab_;
   Byte* gathered_;
   TileBuffer<4> widened_;
 };

@@ -21,6 +21,8 @@ inline constexpr Index kTileElements = kSmallStack ? 256 : 4096;
 inline constexpr Index kLongTileElements = Index{1} << 15;
 inline constexpr int kPanelTiles = 16;  // the bytes of a panel, in tiles of bytes
 inline constexpr Index kManyRuns = 8;   // the hardware follows fewer streams by itself
+// Shorter rows that share a scale are joined, which may need a buffer.
+inline constexpr Index kShortRow = 64;
 // A row under one scale needs this many elements to make good use of vectors.
 inline constexpr Index kShortScaledRow = 16;
 // Less than this is done before another thread has woken.
@@ -70,8 +72,8 @@ struct Walk {
   RowPadding row_padding = {};
   Slab slab = {};
   Direction direction = Direction::forwards;
-  // The strides of columns that need no buffer, if there are such. A tile of one such row may be
-  // up to kLongTileElements long.
+  // The strides of columns that need no buffer, if there are such. A tile of one such row, or in a
+  // slab of several that are adjacent, may have up to kLongTileElements.
   Index direct[kOperands] = {-1};
   Panels panels = {};
   bool repeats_scales = false;  // whether the operation heeds Tile::repeat

@@ -122,7 +122,7 @@ TDQ_INLINE F64 doubles_at(const Byte* floats) {
 
 Index add_float_errors(const Byte* golden, const Byte* actual, Index count, double absolute,
                        double relative, ErrorLanes& sums) {
-  constexpr Index kAhead = 4096;
+  static constexpr Lookahead kAhead = {4096};
   I32 peak = {};
   cover(count, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
     peak = greater(peak, greater(load_lanes<std::int32_t>(golden, at, lanes) & kMagnitude,
@@ -131,7 +131,7 @@ Index add_float_errors(const Byte* golden, const Byte* actual, Index count, doub
   if (greatest<std::int32_t>(peak) >= bits_as<std::int32_t>(__FLT_MAX__)) return -1;
   const auto reader = [](const Byte* floats) {
     return [floats](Index at) TDQ_INLINE_LAMBDA {
-      prefetch(floats, 4 * at + kAhead);
+      prefetch<4>(floats, at, kAhead);
       return doubles_at(floats + 4 * at);
     };
   };

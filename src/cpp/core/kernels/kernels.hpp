@@ -15,11 +15,17 @@ struct Area {
   Index cols;
 };
 
+// While a kernel reads an address, it prefetches (address >> slowdown) + offset.
+struct Lookahead {
+  Index offset = 0;
+  int slowdown = 0;
+};
+
 // Rows of adjacent elements, `pitch` bytes apart.
 struct Rows {
   const Byte* data;
   Index pitch;
-  Index ahead = 0;  // how many bytes ahead to prefetch
+  Lookahead ahead = {};
 };
 
 struct OutRows {

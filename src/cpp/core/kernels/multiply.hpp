@@ -124,7 +124,7 @@ std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scal
   const auto highest = splat<Block>(static_cast<std::int8_t>(arithmetic.highest));
   const float* const row_scales = scales.scale;
   const Index scale_step = scales.steps.row;
-  const Index ahead = eager_ahead(floats);
+  const Lookahead ahead = eager_ahead(floats);
   I32 peak = {};
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = floats.data + row * floats.pitch;
@@ -140,9 +140,9 @@ std::int32_t quantize_multiplying(Rows floats, Area area, const TileScales& scal
       };
       Index at = begin;
       for (; at + kBlock <= end; at += kBlock) {
-        if (ahead != 0) {
-          for (int line = 0; line < kSize * kBlock; line += 64)
-            prefetch(from, kSize * at + line + ahead);
+        if (ahead.offset != 0) {
+          for (int line = 0; line < kBlock; line += 64 / kSize)
+            prefetch<kSize>(from, at + line, ahead);
         }
         write_block(at);
       }

@@ -98,11 +98,11 @@ std::int32_t quantize_as(Rows floats, Area area, const TileScales& scales,
     return Step{kReciprocal ? 1.0F / scale : scale, to_float(zero_point & is_first),
                 to_float(lowest - after), to_float(highest - after), after};
   };
-  const Index ahead = floats.ahead;
+  const Lookahead ahead = floats.ahead;
   I32 peak = {};
   with_scales(area, scales, prepare,
               [&](const Step& step, Index row, Index at, auto lanes) TDQ_INLINE_LAMBDA {
-                prefetch(floats.data, row * floats.pitch + 4 * at + ahead);
+                prefetch<4>(floats.data + row * floats.pitch, at, ahead);
                 const F32 value = load_lanes<float>(floats.data + row * floats.pitch, at, lanes);
                 F32 scaled = kReciprocal ? value * step.factor : value / step.factor;
                 if constexpr (!kFinite) peak = greater(peak, bits_as<I32>(value) & kMagnitude);

@@ -81,7 +81,7 @@ Summary summarize_with_care(Rows floats, Area area, std::int32_t limit) {
 // For rows of at least one vector.
 template <bool kHasBothSigns>
 TDQ_INLINE Extremes extremes_of(Rows floats, Area area) {
-  const Index ahead = eager_ahead(floats);
+  const Lookahead ahead = eager_ahead(floats);
   Extremes even;
   Extremes odd;
   for (Index row = 0; row < area.rows; ++row) {
@@ -93,9 +93,9 @@ TDQ_INLINE Extremes extremes_of(Rows floats, Area area) {
     even.add<kHasBothSigns>(bits(0));
     auto at = static_cast<Index>(-bits_as<std::uintptr_t>(from) % sizeof(I32) / 4);
     for (; at + 2 * kLanes <= area.cols; at += 2 * kLanes) {
-      if (ahead != 0) {
-        prefetch(from, 4 * at + ahead);
-        if constexpr (kLanes == 16) prefetch(from, 4 * at + ahead + 64);
+      if (ahead.offset != 0) {
+        prefetch<4>(from, at, ahead);
+        if constexpr (kLanes == 16) prefetch<4>(from, at + 16, ahead);
       }
       even.add<kHasBothSigns>(bits(at));
       odd.add<kHasBothSigns>(bits(at + kLanes));
@@ -129,7 +129,7 @@ void pick_extremes(Rows halves, Area area, std::uint16_t* picked) {
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = halves.data + row * halves.pitch;
     for (Index next = 0; next < 2 * area.cols; next += Index{sizeof(Signed)}) {
-      prefetch(from, next + halves.ahead);
+      prefetch<2>(from, next / 2, halves.ahead);
       const auto bits = load<Unsigned>(from + lesser(next, 2 * area.cols - Index{sizeof(Signed)}));
       signed_max = greater(signed_max, bits_as<Signed>(bits));
       unsigned_max = greater(unsigned_max, bits);
@@ -164,7 +164,7 @@ TDQ_INLINE void raise_to(void* entry, I32 magnitudes) {
 template <bool kBySign>
 I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps) {
   constexpr Index kLongRow = 256;
-  const Index ahead = floats.ahead;
+  const Lookahead ahead = floats.ahead;
   I32 peak = {};
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = floats.data + row * floats.pitch;
@@ -173,7 +173,7 @@ I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, St
       extremes = extremes_of<true>({from, 0, ahead}, {1, area.cols});
     } else {
       cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
-        prefetch(from, 4 * at + ahead);
+        prefetch<4>(from, at, ahead);
         extremes.add<true>(load_lanes<std::int32_t>(from, at, lanes));
       });
     }
@@ -193,7 +193,7 @@ I32 bound_each_row(Rows floats, Area area, std::int32_t limit, Bounds bounds, St
 
 template <bool kBySign>
 I32 bound_each_col(Rows floats, Area area, std::int32_t limit, Bounds bounds, Steps steps) {
-  const Index ahead = floats.ahead;
+  const Lookahead ahead = floats.ahead;
   I32 peak = {};
   const Entries entries(steps);
   const Index sharing = steps.row == 0 ? area.rows : 1;
@@ -204,7 +204,7 @@ I32 bound_each_col(Rows floats, Area area, std::int32_t limit, Bounds bounds, St
       if constexpr (kBySign)
         found.below = entries.read<std::int32_t>(bounds.below, first, at, lanes);
       for (Index row = first; row < first + sharing; ++row) {
-        prefetch(floats.data, row * floats.pitch + 4 * at + ahead);
+        prefetch<4>(floats.data + row * floats.pitch, at, ahead);
         found.add(load_lanes<std::int32_t>(floats.data + row * floats.pitch, at, lanes), limit,
                   peak);
       }

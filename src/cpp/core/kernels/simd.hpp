@@ -223,15 +223,17 @@ TDQ_INLINE void store_lanes(void* row, Index at, V vector, SomeLanes lanes) {
 }
 
 // The address need not be valid, so it is not made by pointer arithmetic.
-TDQ_INLINE void prefetch(const Byte* row, Index offset) {
-  __builtin_prefetch(
-      bits_as<const void*>(bits_as<std::uintptr_t>(row) + static_cast<std::uintptr_t>(offset)), 0,
-      3);
+template <int kElementSize>
+TDQ_INLINE void prefetch(const Byte* row, Index at, Lookahead ahead) {
+  const Index offset = ahead.offset + at * (kElementSize >> ahead.slowdown);
+  const auto wanted =
+      (bits_as<std::uintptr_t>(row) >> ahead.slowdown) + static_cast<std::uintptr_t>(offset);
+  __builtin_prefetch(bits_as<const void*>(wanted), 0, 3);
 }
 
 // For the loops that L2 cannot feed fast enough. Within the cache, asking ahead pays only in AVX2.
-TDQ_INLINE Index eager_ahead(const Rows& rows) {
-  return rows.ahead == 0 && kLanes == 8 ? 1024 : rows.ahead;
+TDQ_INLINE Lookahead eager_ahead(const Rows& rows) {
+  return rows.ahead.offset == 0 && kLanes == 8 ? Lookahead{1024} : rows.ahead;
 }
 
 // Calls body(at, lanes) over `count` elements. The last step overlaps the one before it, so the

@@ -35,12 +35,12 @@ TDQ_INLINE F32 load_widened(const Byte* row, Index at) {
 
 template <class T, class Convert>
 TDQ_INLINE void widen_rows(Rows source, Area area, float* dense, const Convert& convert) {
-  const Index ahead = source.ahead;
+  const Lookahead ahead = source.ahead;
   for (Index row = 0; row < area.rows; ++row) {
     const Byte* from = source.data + row * source.pitch;
     float* to = dense + row * area.cols;
     cover(area.cols, [&](Index at, auto lanes) TDQ_INLINE_LAMBDA {
-      prefetch(from, 2 * at + ahead);
+      prefetch<2>(from, at, ahead);
       store_lanes(to, at, convert(load_lanes<T>(from, at, lanes)), lanes);
     });
   }
