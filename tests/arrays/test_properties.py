@@ -119,6 +119,16 @@ def test_a_slab_holds_many_rows_with_a_scale_each(isa, shape):
             check_round_trip(rng, x, scheme, layout)
 
 
+@pytest.mark.parametrize("shape", [(2048, 128), (4, 30_000)])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_elements_may_overlap_one_byte_apart(shape, dtype):
+    rng = np.random.default_rng(0)
+    memory = rng.integers(0x30, 0x40, 1 << 19, np.uint8)
+    x = np.ndarray(shape, dtype, memory, memory.size - 8, (-shape[1], -1))
+    for scheme in (tdq.Scheme(), tdq.Scheme(axis=0), tdq.Scheme(4, axis=0, packed=True)):
+        check_round_trip(rng, x, scheme, None)
+
+
 @pytest.mark.parametrize("run", range(2, 17))
 def test_a_scale_covers_its_own_short_run(isa, run):
     rng = np.random.default_rng(run)

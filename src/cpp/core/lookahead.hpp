@@ -11,14 +11,14 @@ namespace tdq::detail {
 inline Index bytes_of(const View& tensor) { return tensor.shape.count() * size_of(tensor.dtype); }
 
 // The hardware's prefetcher stops at each page, and loses track of many short rows, whose next tile
-// lies just after each. A panel asks for its own next rows. A stream within the cache is left to
-// the kernel.
+// lies just after each. A panel, or a slab in one tile, asks for its own next rows. A stream within
+// the cache is left to the kernel.
 inline Lookahead toward_next_tile(Index pitch, Area area, int element_size, Index tensor_bytes) {
   constexpr Index kCacheBytes = Index{16} << 20;
   constexpr Index kStreaming = 4096;
   const Index row_bytes = area.cols * element_size;
-  const bool is_panel = area.rows > 1 && area.rows * area.cols > kTileElements;
-  if (is_panel) return {pitch * ceil_div(kStreaming / 2, row_bytes)};
+  const bool is_large = area.rows > 1 && area.rows * area.cols > kTileElements;
+  if (is_large) return {pitch * ceil_div(kStreaming / 2, row_bytes)};
   if (area.rows > 1 && pitch > row_bytes) return {std::min(2 * row_bytes, kStreaming)};
   return {tensor_bytes > kCacheBytes ? kStreaming : 0};
 }

@@ -43,14 +43,14 @@ class Quantizer {
   void write(Slab slab, Direction direction, bool is_finite, Executor& executor) {
     Arithmetic how = arithmetic;
     how.is_finite = is_finite;
-    Walk plan = {
-        tensor_.shape,
-        {&source_, &geometry_.mapping, &map.mapping},
-        geometry_.row_padding,
-        slab,
-        direction,
-        {scheme_.packed ? -1 : FloatReader::direct_stride(tensor_), arithmetic.element_size, 0},
-        {kSource, scheme_.packed ? 0 : size_of(tensor_.dtype), arithmetic.element_size}};
+    Walk plan = {tensor_.shape,
+                 {&source_, &geometry_.mapping, &map.mapping},
+                 geometry_.row_padding,
+                 slab,
+                 direction,
+                 {scheme_.packed ? kNoStride : FloatReader::direct_stride(tensor_),
+                  arithmetic.element_size, 0},
+                 {kSource, scheme_.packed ? 0 : size_of(tensor_.dtype), arithmetic.element_size}};
     plan.repeats_scales = true;
     walk(plan, executor, [&](Tiles& tiles) { write_tiles(tiles, slab, how); });
   }

@@ -131,7 +131,9 @@ class FloatReader {
   }
 
   // The stride at which a tensor is read in place, for Walk::direct.
-  static Index direct_stride(const View& view) { return view.dtype == DType::float32 ? 4 : -1; }
+  static Index direct_stride(const View& view) {
+    return view.dtype == DType::float32 ? 4 : kNoStride;
+  }
 
   // Room for a tile of floats. It may be where `read` left the tile, so only for work in place.
   float* scratch() { return reinterpret_cast<float*>(widened_.bytes); }

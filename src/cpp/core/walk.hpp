@@ -66,6 +66,8 @@ struct Panels {
   Index integer_size = 0;
 };
 
+inline constexpr Index kNoStride = kTooLarge;  // which no view can have, unlike -1
+
 struct Walk {
   const Shape& shape;
   const Mapping* mappings[kOperands];  // null for an operand that is absent
@@ -74,7 +76,7 @@ struct Walk {
   Direction direction = Direction::forwards;
   // The strides of columns that need no buffer, if there are such. A tile of one such row, or in a
   // slab of several that are adjacent, may have up to kLongTileElements.
-  Index direct[kOperands] = {-1};
+  Index direct[kOperands] = {kNoStride};
   Panels panels = {};
   bool repeats_scales = false;  // whether the operation heeds Tile::repeat
 };
