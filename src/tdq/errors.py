@@ -78,6 +78,15 @@ def check_overwrite(place: str | os.PathLike[str], overwrite: bool) -> None:
         raise FileExistsError(f"{place} already exists: pass overwrite=True to replace it.")
 
 
+def check_no_strangers(folder: str | os.PathLike[str], strangers: Iterable[object]) -> None:
+    """For a folder that is to be replaced, with the names in it that tdq did not write."""
+    if names := sorted(map(str, strangers)):
+        raise FileExistsError(
+            f"{folder} also holds {listed(names)}, which overwriting would delete: move that "
+            "away, or name a new folder."
+        )
+
+
 def check_free_for_file(place: str | os.PathLike[str], overwrite: bool) -> None:
     if os.path.isfile(place):
         check_overwrite(place, overwrite)

@@ -2,15 +2,17 @@ import multiprocessing
 import os
 import signal
 import time
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from unittest import mock
 
 import distributed
 import numpy as np
 import pytest
 import torch
-from networks import CountsArrivals, image, needs_torchscript, residual
+from networks import Apply, CountsArrivals, image, needs_torchscript, residual
 from processes import python, start
 from reference import assert_same
 from torch import nn
@@ -212,3 +214,32 @@ def test_options_that_match_nothing_are_told_once(out):
     with pytest.warns(UserWarning, match="'stme'$|layout CHW") as told:
         tdq.dump_batch(residual(), out, SAMPLES[:2], **options)
     assert len(told) == 2
+
+
+@dataclass(slots=True)
+class Slotted:
+    x: torch.Tensor
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"), [(Slotted, lambda s: s.x), (lambda x: deque([x]), lambda d: d[0])]
+)
+def test_every_value_of_a_sample_counts_in_any_container(out, wrap, unwrap):
+    model, x = Apply(lambda _, given: unwrap(given)), torch.zeros(64, 64)
+    for _ in range(2):
+        tdq.dump_batch(model, out, [wrap(x.clone())])
+    x[30, 30] = 5
+    with pytest.raises(tdq.DumpError, match="other inputs"):
+        tdq.dump_batch(model, out, [wrap(x)])
+
+
+@pytest.mark.parametrize(
+    "scaling",
+    [lambda k: lambda _, x: x * k, lambda k: lambda _, x, k=k: x * k],
+    ids=["closure", "default"],
+)
+def test_what_a_function_holds_is_a_setting(out, scaling):
+    for _ in range(2):
+        tdq.dump_batch(Apply(scaling(1)), out, SAMPLES[:1])
+    with pytest.raises(tdq.DumpError, match="settings"):
+        tdq.dump_batch(Apply(scaling(2)), out, SAMPLES[:2])

@@ -476,3 +476,29 @@ def test_a_sparse_constant_is_a_dense_weight(tmp_path, out):
     dump = tdq.dump(path, out, X)
     assert dump.weights["w"].array.tolist() == [0, 9, 0]
     assert_holds(dump, {"y": X + np.float32([0, 9, 0])})
+
+
+def test_a_stage_that_is_not_called_is_listed(tmp_path, out, monkeypatch):
+    stages = {"first": nn.ReLU(), "graph": save(tmp_path, BRANCHES), "module": nn.Tanh()}
+    with pytest.raises(ValueError, match="no stage was called"), tdq.record(stages, out):
+        pass
+    monkeypatch.delenv("TDQ_DUMP_INTERMEDIATE", raising=False)
+    for switchable in (True, False):
+        with tdq.record(stages, out, switchable=switchable) as run:
+            run["first"](torch.ones(2))
+    dump = tdq.load(out)
+    assert list(dump.activations) == ["first/:input.0", "first/:output"]
+    assert dump.not_captured == dict.fromkeys(["graph/", "module/"], "it was not called")
+
+
+@pytest.mark.parametrize("name", ["stage0_int8.onnx", "stage1.onnx.txt"])
+def test_splitting_again_deletes_only_stages(tmp_path, out, name):
+    path = save(tmp_path, BRANCHES)
+    for _ in range(2):
+        _, last = tdq.split_onnx(path, out, ["b"], overwrite=True)
+    with pytest.raises(FileExistsError, match="holds the model that is read"):
+        tdq.split_onnx(last, out, ["e"], overwrite=True)
+    (out / name).write_text("mine")
+    with pytest.raises(FileExistsError, match=f"also holds {name}"):
+        tdq.split_onnx(path, out, ["b"], overwrite=True)
+    assert (out / name).read_text() == "mine"

@@ -54,6 +54,8 @@ def test_info_show_and_verify(run):
         json.loads(run(f"show golden {entry.quantized_path.name} --json"))["values"]
         == entry.quantized.data.tolist()
     )
+    scale = run(f"show golden {entry.path_of('scale').name}")
+    assert np.float32(scale) == np.fromfile(entry.path_of("scale"), np.float32)
     assert "whole" in run("verify golden")
     entry.path.unlink()
     assert entry.path.name in run("verify golden", 1)

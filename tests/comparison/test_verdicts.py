@@ -351,3 +351,46 @@ def test_an_export_with_swapped_output_names_fails(tmp_path):
         path = tdq.to_onnx(model, tmp_path / f"{names[0]}.onnx", image(), output_names=names).path
         actual = tdq.dump(path, tmp_path / names[0], image())
         assert len(tdq.compare(golden, actual).failures) == failures
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("quantized", "truncated"), ("scale", "scale")])
+def test_wrong_integers_in_a_copy_of_the_dump(tmp_path, golden, kind, cause):
+    copy = tdq.load(shutil.copytree(golden.path, tmp_path / "copy"))
+    assert tdq.compare(golden, copy).ok
+    path = copy.activations[":output"].path_of(kind)
+    size = path.stat().st_size
+    path.unlink()
+    path.write_bytes(bytes(size))
+    assert [(r.name, r.cause) for r in tdq.compare(golden, copy).failures] == [(":output", cause)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "outliers", "lost"),
+    [(torch.bfloat16, [200], 64), (torch.bfloat16, [5000], 64), (torch.float16, [-1e4, 250], 8)],
+)
+def test_outliers_do_not_hide_the_other_values(tmp_path, out, dtype, outliers, lost):
+    x = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
+    x[-1, : len(outliers)] = torch.tensor(outliers)
+    golden, broken = dump_of(out, x.to(dtype)), x.clone()
+    broken[: lost - 1] = 0
+    assert not tdq.compare(golden, dump_of(tmp_path / "broken", broken.to(dtype))).ok
+    assert tdq.compare(golden, dump_of(tmp_path / "near", (x * 1.002 + 0.01).to(dtype))).ok
+
+
+def test_tails_of_a_softmax_may_underflow(tmp_path, out):
+    x = (20 * torch.randn(8, 1000, generator=torch.Generator().manual_seed(0))).softmax(-1)
+    assert tdq.compare(dump_of(out, x), dump_of(tmp_path / "half", x.half())).ok
+
+
+@pytest.mark.parametrize(("factor", "ok"), [(1, True), (0, False)])
+def test_zeros_do_not_pass_for_two_bits(tmp_path, out, factor, ok):
+    x = np.random.default_rng(0).standard_normal((256, 256), np.float32)
+    actual = dump_of(tmp_path / "b", x * factor, bits=2, keep="quantized")
+    assert tdq.compare(dump_of(out, x), actual).ok == ok
+
+
+def test_a_tolerance_for_an_output_covers_its_parts(tmp_path, out):
+    x = np.float32([1, 2])
+    sides = dump_of(out, {"logits": x}), dump_of(tmp_path / "b", {"logits": x + 0.5})
+    assert not tdq.compare(*sides).ok
+    assert tdq.compare(*sides, tolerances={":output": tdq.Tolerance(atol=1)}).ok

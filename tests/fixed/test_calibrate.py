@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import cv2
 import numpy as np
@@ -209,3 +210,35 @@ def test_workers_get_each_filling_of_one_buffer(out):
 def test_a_setting_of_another_method_is_refused(options):
     with pytest.raises(ValueError, match="is not a setting of"):
         range_of([image()], **options)
+
+
+def test_no_sample_sees_the_state_of_another():
+    model = Apply(lambda m, x: m.total.add_(x).clone())
+    model.register_buffer("total", torch.zeros(2))
+    assert tdq.calibrate(model, None, [torch.ones(2)] * 5).ranges[":output"].high == 1
+
+
+def test_a_sample_may_skip_a_stage():
+    def forward(run, x):
+        if run["detector"](x).max() > 0:
+            run["reader"](2 * x)
+
+    stages, x = {"detector": nn.ReLU(), "reader": nn.Identity()}, torch.ones(2)
+    ranges = tdq.calibrate(stages, None, [x, -x, 3 * x], forward=forward).ranges
+    assert (ranges["reader/:output"].min, ranges["reader/:output"].max) == (2, 6)
+
+
+def test_stages_take_their_thread_counts_to_workers(network, tmp_path):
+    def forward(run, x):
+        run["b"](torch.from_numpy(next(iter(run["a"](x).values()))))
+
+    job = partial(tdq.calibrate, {"a": network, "b": nn.ReLU()}, forward=forward, level="ops")
+    before = tdq.num_threads()
+    tdq.set_num_threads(before + 1)
+    try:
+        job(tmp_path / "serial", samples(2))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            job(tmp_path / "spread", samples(2), executor=pool)
+    finally:
+        tdq.set_num_threads(before)
+    assert (tmp_path / "serial").read_bytes() == (tmp_path / "spread").read_bytes()

@@ -336,3 +336,10 @@ def test_a_tensor_is_padded_as_the_goldens_input(out, shape):
 def test_options_that_would_do_nothing(options, message):
     with pytest.raises(ValueError, match=message):
         tdq.prepare(np.zeros((4, 4, 3), np.uint8), **options)
+
+
+def test_the_floats_match_the_data_after_the_array_is_refilled():
+    x = np.ones((1, 4), np.float32)
+    prepared = tdq.prepare(x, format="s8", scale=0.5)
+    x[:] = 7
+    assert (prepared.data.tolist(), prepared.floats.tolist()) == ([[2] * 4], [[1] * 4])

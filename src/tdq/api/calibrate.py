@@ -117,18 +117,18 @@ class _Job:
     def feed(
         self, samples: Iterable[tuple[int, Any]], sink: Statistics, step: Callable[[], None]
     ) -> None:
-        with self.source.prepared():
-            for index, sample in samples:
-                try:
+        for index, sample in samples:
+            try:
+                with self.source.prepared():  # so that no sample sees another's state
                     if self.forward is None:
                         self.source.run(sample, sink)
                     else:
                         with self.source.watching(sink) as run:
                             self.forward(run, sample)
-                except Exception as error:
-                    error.add_note(f"This was sample {index}.")
-                    raise
-                step()
+            except Exception as error:
+                error.add_note(f"This was sample {index}.")
+                raise
+            step()
 
     def __call__(self, samples: tuple[bytes, ...]) -> tuple[Statistics, int]:
         self.source.adopt(self.producer)

@@ -150,7 +150,7 @@ def _running_only(model: Any, options: Options) -> Iterator[Any]:
                 for name, stage in model.items()
             }
     elif isinstance(model, (str, os.PathLike)):
-        with set_up(model, options)[0].watching(Discard()) as runnable:
+        with set_up(model, options)[0].watching(Discard(), needs_call=False) as runnable:
             yield runnable
     else:
         yield model

@@ -14,7 +14,7 @@ import numpy as np
 from tdq import _core
 from tdq.api.samples import files_in, image_suffixes
 from tdq.arrays.convert import Array
-from tdq.errors import as_path, check_overwrite, listed
+from tdq.errors import as_path, check_no_strangers, check_overwrite, listed
 from tdq.progress import progress
 from tdq.store.staging import new_file, new_folder
 from tdq.targets import images
@@ -120,8 +120,4 @@ def _prepare_all(
 
 def _check_replaceable(names: Collection[str], overwrite: bool, folder: Path) -> None:
     check_overwrite(folder, overwrite)
-    if others := sorted(set(os.listdir(folder)).difference(names)):
-        raise FileExistsError(
-            f"{folder} also holds {listed(others)}, which overwriting would delete: move that "
-            "away, or name a new folder."
-        )
+    check_no_strangers(folder, set(os.listdir(folder)).difference(names))

@@ -11,11 +11,13 @@ from typing import Any
 import xxhash
 
 from tdq.arrays.convert import Array
-from tdq.arrays.nesting import MAX_DEPTH, is_tensor
+from tdq.arrays.nesting import MAX_DEPTH, is_tensor, tensors_in
 from tdq.capture.source import Source
 from tdq.capture.values import values_of
 from tdq.store.scan import hash_of
 from tdq.store.tensor import Discard, Integers, Tensor
+
+_FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__", "__closure__")
 
 
 class _WeightHasher(Discard):
@@ -56,7 +58,10 @@ def _outline(value: Any, ancestors: set[int]) -> object:
         return type(value).__name__
     members = _members(value)
     if members is None:
-        return getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))
+        text = getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))
+        # The repr of a deque or of an object with slots leaves out the middle of each tensor.
+        tensors = [] if hasattr(value, "__dict__") else tensors_in(value)
+        return text, [_summary(values_of(tensor)) for _, tensor in tensors]
     inside = ancestors | {id(value)}
     return [_outline(member, inside) for member in members]
 
@@ -69,7 +74,13 @@ def _members(value: Any) -> Iterable[Any] | None:
     if isinstance(value, types.CodeType):
         return value.co_code, value.co_names, value.co_consts
     if isinstance(value, (types.FunctionType, types.MethodType)):
-        return value.__name__, getattr(inspect.unwrap(value), "__code__", None)
+        function = inspect.unwrap(value)
+        return value.__name__, *(getattr(function, part, None) for part in _FUNCTION_PARTS)
+    if isinstance(value, types.CellType):
+        try:
+            return (value.cell_contents,)
+        except ValueError:  # its variable has no value yet
+            return ()
     if isinstance(value, functools.partial):
         return value.func, value.args, value.keywords
     is_record = hasattr(value, "__dict__") and not (

@@ -79,7 +79,7 @@ class Source(ABC):
     def run(self, inputs: Any, sink: Sink) -> Any:
         raise self._cannot_run()
 
-    def watching(self, sink: Sink) -> AbstractContextManager[Any]:
+    def watching(self, sink: Sink, needs_call: bool = True) -> AbstractContextManager[Any]:
         """Yield what runs the model, and give the sink the activations of each call."""
         raise self._cannot_run()
 
@@ -154,7 +154,7 @@ class GraphSource(Source):
         return type(self), (self.path.absolute(),), {"depth": self.depth}
 
     @contextmanager
-    def watching(self, sink: Sink) -> Iterator[Callable[..., Any]]:
+    def watching(self, sink: Sink, needs_call: bool = True) -> Iterator[Callable[..., Any]]:
         calls = 0
         next_number = 0
 
@@ -177,5 +177,7 @@ class GraphSource(Source):
             return self.run(kwargs or (args[0] if len(args) == 1 else args), Relay(sink, counted))
 
         yield call
-        if not calls:
+        if not calls and needs_call:
             raise ValueError(f"{self.path} was not called, so there is nothing to dump")
+        if not calls:
+            sink.omit("", "it was not called")

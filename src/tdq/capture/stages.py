@@ -11,6 +11,7 @@ from tdq.store.tensor import Sink, Tensor
 class Stages(Source):
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self._sources = sources
+        self._producers = [source.producer() for source in sources.values()]
 
     def producer(self) -> dict[str, str | int]:
         return {
@@ -18,6 +19,11 @@ class Stages(Source):
             for source in self._sources.values()
             for key, value in source.producer().items()
         }
+
+    def adopt(self, producer: dict[str, str | int]) -> None:
+        """Each stage takes its own settings, since torch's thread count need not be tdq's."""
+        for source, own in zip(self._sources.values(), self._producers, strict=True):
+            source.adopt(own)
 
     @contextmanager
     def prepared(self) -> Iterator[None]:
@@ -35,13 +41,17 @@ class Stages(Source):
         raise ValueError("tdq does not know what lies between stages: run them under tdq.record")
 
     @contextmanager
-    def watching(self, sink: Sink) -> Iterator[dict[str, Any]]:
+    def watching(self, sink: Sink, needs_call: bool = True) -> Iterator[dict[str, Any]]:
         numbers: dict[tuple[str, int], int] = {}
         with ExitStack() as stack:
             yield {
-                name: stack.enter_context(source.watching(_Staged(sink, name, numbers)))
+                name: stack.enter_context(
+                    source.watching(_Staged(sink, name, numbers), needs_call=False)
+                )
                 for name, source in self._sources.items()
             }
+        if needs_call and not numbers:
+            raise ValueError("no stage was called, so there is nothing to dump")
 
 
 class _Staged:

@@ -27,7 +27,10 @@ def show(
     from tdq.store.text import format_text
 
     entry, kind = tdq.load(folder).find(tensor)
-    if quantized or kind == "quantized" or (entry.path is None and entry.quantized_path):
+    is_only_quantized = entry.path is None and entry.quantized_path
+    if kind in ("scale", "zero_point") and (scaling := entry.scaling(kind)) is not None:
+        values = scaling
+    elif quantized or kind.startswith("quantized") or is_only_quantized:
         if entry.quantized is None:
             raise ValueError(f"{entry.name} was not quantized: dump it with --bits")
         values = entry.quantized.integers()

@@ -16,6 +16,8 @@ from tdq.store.entry import Entry
 from tdq.store.manifest import PIXELS, Kind
 from tdq.store.reader import Dump
 
+_INTEGER_KINDS: tuple[Kind, ...] = ("quantized", "scale", "zero_point")
+
 
 def match_dumps(
     golden: Dump, actual: Dump, mapping: Mapping[str, str]
@@ -92,7 +94,7 @@ def _identity(entry: Entry) -> object:
         inodes = [
             entry.directory.check(file).st_ino
             for kind, file in record.files.items()
-            if kind == "values" or entry.dtype.kind in "iu" or "values" not in record.files
+            if not kind.endswith("text")
         ]
     except DumpError:
         return object()  # which equals nothing, so the files are opened if they are needed
@@ -113,9 +115,14 @@ def _judge(golden: Entry, actual: Entry, judge: Judge, is_approximate: bool) -> 
     wanted, found = _floats(golden), _floats(actual)
     if wanted and found:
         is_computed = is_approximate and bool(golden.sources)  # an input is only copied
-        return (judge.dequantized if is_computed else judge.values)(
+        floats = (judge.dequantized if is_computed else judge.values)(
             wanted, _shaped_like(found, golden)
         )
+        if not (floats.ok and _claim_equal_integers(golden, actual)):
+            return floats
+        pair = Side.of_entry(golden, "quantized"), Side.of_entry(actual, "quantized")
+        integers = _judge_integers(*pair, golden, actual, judge)
+        return floats if integers.ok else integers
     ours, theirs = _integers(golden), _integers(actual)
     our_meaning, their_meaning = golden.quantized, actual.quantized
     if wanted and theirs and their_meaning is not None:
@@ -129,17 +136,7 @@ def _judge(golden: Entry, actual: Entry, judge: Judge, is_approximate: bool) -> 
                 theirs, their_meaning = shaped, _reshaped(their_meaning, golden.shape)
             return judge.mixed(wanted, theirs, their_meaning, floats_are_golden=True)
     if ours and theirs:
-        result = judge.values(ours, _shaped_like(theirs, golden))
-        if our_meaning is None or their_meaning is None:
-            return result
-        parts = (
-            judge.scales(
-                what.replace("_", " "),
-                *(np.asarray(getattr(side, what)) for side in (our_meaning, their_meaning)),
-            )
-            for what in ("scale", "zero_point")
-        )
-        return next((part for part in parts if not part.ok), result)
+        return _judge_integers(ours, theirs, golden, actual, judge)
     if found and ours and our_meaning is not None:
         return judge.mixed(found, ours, our_meaning, floats_are_golden=False)
     if (wanted or ours) and (found or theirs):
@@ -163,6 +160,26 @@ def _judge(golden: Entry, actual: Entry, judge: Judge, is_approximate: bool) -> 
     return judge.refusal(
         "hash", "The hashes, dtypes or scales differ, and one side kept only statistics."
     )
+
+
+def _claim_equal_integers(golden: Entry, actual: Entry) -> bool:
+    """As the manifests do where a board's files were copied over those of a dump."""
+    ours, theirs = (
+        [file.hash for kind in _INTEGER_KINDS if (file := entry.record.files.get(kind))]
+        for entry in (golden, actual)
+    )
+    return bool(ours) and ours == theirs and golden.shape == actual.shape
+
+
+def _judge_integers(ours: Side, theirs: Side, golden: Entry, actual: Entry, judge: Judge) -> Result:
+    result = judge.values(ours, _shaped_like(theirs, golden))
+    for kind in _INTEGER_KINDS[1:]:
+        wanted, found = golden.scaling(kind), actual.scaling(kind)
+        if wanted is not None and found is not None:
+            part = judge.scales(kind.replace("_", " "), wanted, found)
+            if not part.ok:
+                return part
+    return result
 
 
 def _shaped_like(side: Side, golden: Entry) -> Side:

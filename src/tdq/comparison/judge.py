@@ -18,6 +18,7 @@ from tdq.store.entry import Entry
 
 # What a board's tools lose in printing a value with 9 decimals, and a scale with 6 digits.
 _PRINTED_DECIMAL, _PRINTED_SCALE = 1e-9, 1e-5
+_COARSE = 1e-3  # below the default shares of the 16-bit floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Judge:
         lsb = error.max_error if golden.is_integer else None
         if error.mismatches:
             result = self._failure(rule, error, lsb, golden, actual, explain)
+        elif hidden := self._hidden_failure(golden, actual, error, atol, rtol):
+            return hidden
         else:
             result = self._result(rule, True, error=error, max_lsb=lsb)
         if lsb:
@@ -56,7 +59,7 @@ class Judge:
         """Floats that were computed in integers, by SQNR unless a tolerance of floats is given."""
         result = self.values(golden, actual)
         error, limits = result.error, self.tolerance
-        if error is None or (limits.atol, limits.rtol) != (None, None):
+        if error is None or limits.is_given_for_floats:
             return result
         least = DEFAULT_SQNR if limits.sqnr is None else limits.sqnr
         rule = f"SQNR from {least:.3g} dB"
@@ -116,7 +119,7 @@ class Judge:
             least = (
                 DEFAULT_SQNR
                 if error.sqnr >= DEFAULT_SQNR
-                else min(DEFAULT_SQNR, _best_sqnr(floats, meaning) - 1)
+                else min(DEFAULT_SQNR, _fair_sqnr(floats, meaning))
             )
         rule = f"SQNR from {least:.3g} dB"
         lsb = error.max_error / step if step and not np.ndim(meaning.scale) else None
@@ -137,6 +140,16 @@ class Judge:
 
     def acceptance(self, rule: str) -> Result:
         return self._result(rule, True)
+
+    def _hidden_failure(
+        self, golden: Side, actual: Side, error: Error, atol: float, rtol: float
+    ) -> Result | None:
+        """One outlier can lift a coarse dtype's default tolerance above all the other values."""
+        floor = atol / 1000
+        if self.tolerance.is_given_for_floats or rtol < _COARSE or error.mean_error * 2 <= floor:
+            return None
+        result = dataclasses.replace(self, tolerance=Tolerance(floor, 0.5)).values(golden, actual)
+        return result if result.error and result.error.mismatches * 2 > error.count else None
 
     def _scaled(self, golden: Quantized, actual: Side) -> Result:
         """A board's floats must stand for the very integers of an integer golden."""
@@ -188,12 +201,13 @@ def mismatch_of(index: tuple[int, ...], offset: int | None, wanted: Any, found: 
     return Mismatch(index, offset, _number(wanted), _number(found), _hex(wanted), _hex(found))
 
 
-def _best_sqnr(floats: Side, meaning: Quantized) -> float:
-    """What quantizing with as many bits loses anyway. The other side's scale has no say."""
+def _fair_sqnr(floats: Side, meaning: Quantized) -> float:
+    """A little below what as many bits allow. The other side's scale has no say."""
     values = floats.logical()
-    return measure_error(
+    best = measure_error(
         values, quantize(values, dataclasses.replace(meaning.scheme, nonfinite="saturate"))
     ).sqnr
+    return best - min(1.0, abs(best) / 2)  # all zeros would reach 0 dB
 
 
 def _number(value: Any) -> int | float:

@@ -40,13 +40,17 @@ class Tolerance:
             if value is not None and not (np.isfinite(value) and (value >= 0 or name == "sqnr")):
                 raise ValueError(f"{name} is {value}, but must be a finite number, 0 or more")
 
+    @property
+    def is_given_for_floats(self) -> bool:
+        return self.atol is not None or self.rtol is not None
+
     def for_floats(self, entry: Entry, *dtypes: np.dtype[Any]) -> tuple[float, float]:
         """Giving one of atol and rtol sets the other to 0."""
-        if self.atol is not None or self.rtol is not None:
+        if self.is_given_for_floats:
             return self.atol or 0.0, self.rtol or 0.0
         share = max(_SHARES.get(dtype.type.__name__, 0.0) for dtype in dtypes)
         low, high = abs(entry.statistics.min or 0), abs(entry.statistics.max or 0)
-        is_masked = low >= _SMALLEST_MASK and low > 50 * high and (entry.statistics.min or 0) < 0
+        is_masked = low >= _SMALLEST_MASK and low > 4 * high and (entry.statistics.min or 0) < 0
         return share * (high if is_masked else max(low, high)), share
 
 
@@ -58,12 +62,12 @@ class Tolerances:
         self._by_pattern = by_pattern
 
     def unused(self, entries: Iterable[Entry]) -> list[str]:
-        labels = [label for entry in entries for label in _labels(entry)]
+        labels = [label for entry in entries for label in entry.labels]
         return [pattern for pattern in self._by_pattern if not matches(pattern, labels)]
 
     def of(self, entry: Entry) -> Tolerance:
         for pattern, own in self._by_pattern.items():
-            if matches(pattern, _labels(entry)):
+            if matches(pattern, entry.labels):
                 return dataclasses.replace(
                     self._overall,
                     **{name: value for name, value in vars(own).items() if value is not None},
@@ -74,7 +78,3 @@ class Tolerances:
 def reaches_sqnr(error: Error, least: float, excused: int = 0) -> bool:
     """An SQNR is of the finite values, so no more than `excused` others may differ."""
     return error.sqnr >= least and error.nonfinite_mismatches <= excused
-
-
-def _labels(entry: Entry) -> tuple[str, ...]:
-    return entry.name, entry.name.partition(":")[0], entry.op

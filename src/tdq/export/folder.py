@@ -11,7 +11,7 @@ import msgspec
 
 from tdq import _core
 from tdq.arrays.convert import Array
-from tdq.errors import check_overwrite, listed
+from tdq.errors import check_no_strangers, check_overwrite
 from tdq.reading import Limit, read_utf8
 from tdq.store.ownership import EXPORT_INDEX, is_litter
 from tdq.store.staging import new_folder
@@ -70,8 +70,4 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
     check_overwrite(folder, overwrite)
     own = {EXPORT_INDEX, *index.files, *(name.partition("/")[0] for name in index.files)}
     names = (path.relative_to(folder) for path in folder.rglob("*") if not is_litter(path.name))
-    if strangers := sorted(name for name in names if name.as_posix() not in own):
-        raise FileExistsError(
-            f"{folder} also holds {listed(strangers)}, which overwriting would delete: move that "
-            "away, or name a new folder."
-        )
+    check_no_strangers(folder, (name for name in names if name.as_posix() not in own))

@@ -26,15 +26,13 @@ def matching(tensors: list[RawFile], patterns: Patterns) -> set[RawFile]:
     """A pattern is tried on the name, the module, the op type and the file's path."""
     found: set[RawFile] = set()
     for pattern in as_patterns(patterns):
-        chosen = [tensor for tensor in tensors if matches(pattern, _labels_of(tensor))]
+        chosen = [
+            tensor
+            for tensor in tensors
+            if matches(pattern, (*tensor.entry.labels, tensor.file.path))
+        ]
         if not chosen:
             names = (tensor.entry.name for tensor in tensors)
             raise ValueError(f"no tensor matches {pattern!r}{close_names(pattern, names)}")
         found.update(chosen)
     return found
-
-
-def _labels_of(tensor: RawFile) -> list[str]:
-    name = tensor.entry.name
-    labels = (name, name.rpartition(":")[0], tensor.entry.op, tensor.file.path)
-    return list(filter(None, labels))

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tdq.errors import check_overwrite, listed
+from tdq.errors import check_no_strangers, check_overwrite, listed
 from tdq.extras import require
+from tdq.store.ownership import is_litter
 from tdq.store.staging import new_folder
 
 if TYPE_CHECKING:
     from tdq.graphs.graph import Graph
 
-_STAGE_FILES = "stage[0-9]*.onnx*"
+_STAGE_FILE = re.compile(r"stage[0-9]+\.onnx(\.data)?")
 
 
 def split_onnx(
@@ -58,7 +60,9 @@ def split_onnx(
         raise ValueError(
             f"{model} does not tell the type of {listed(unknown)}: cut at another tensor."
         )
-    with new_folder(out, partial(_check_replaceable, overwrite=overwrite)) as folder:
+    with new_folder(
+        out, partial(_check_replaceable, model=graph.path, overwrite=overwrite)
+    ) as folder:
         for number, (nodes, read) in enumerate(zip(stages, reads, strict=True)):
             inside, inputs = set(nodes), [name for name in wanted if name in read]
             outputs = [name for name in wanted if graph.producers.get(name) in inside]
@@ -86,7 +90,9 @@ def _stages(graph: Graph, cuts: list[list[str]]) -> list[list[int]]:
     return stages
 
 
-def _check_replaceable(folder: Path, overwrite: bool) -> None:
-    if not all(path.match(_STAGE_FILES) for path in folder.iterdir()):
-        raise FileExistsError(f"{folder} holds files that are not stages: name a new folder.")
+def _check_replaceable(folder: Path, model: Path, overwrite: bool) -> None:
+    if model.resolve().is_relative_to(folder.resolve()):
+        raise FileExistsError(f"{folder} holds the model that is read: name a new folder.")
+    names = (name for name in os.listdir(folder) if not is_litter(name))
+    check_no_strangers(folder, (name for name in names if not _STAGE_FILE.fullmatch(name)))
     check_overwrite(folder, overwrite)

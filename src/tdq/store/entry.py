@@ -44,6 +44,13 @@ class Entry:
             raise self._damaged(error) from None
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """What a pattern is tried on: as "fc:output.logits", "fc:output", "fc" and "Linear"."""
+        call, has_slot, slot = self.name.rpartition(":")
+        whole_value = call + has_slot + slot.partition(".")[0] if has_slot else ""
+        return tuple(filter(None, (self.name, whole_value, call, self.op)))
+
+    @property
     def layout(self) -> Layout | None:
         """The layout of the first raw file, or None if it is dense and in logical order."""
         return self.layout_of("values")

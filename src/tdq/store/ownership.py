@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tdq.errors import DumpError, check_overwrite, listed
+from tdq.errors import DumpError, check_no_strangers, check_overwrite
 from tdq.store import manifest
 
 SAMPLES = "samples"
@@ -34,11 +34,7 @@ def check_replaceable(folder: Path, overwrite: bool) -> None:
         strangers = [os.path.relpath(path, folder) for path in _strangers(folder)]
     except DumpError as error:
         raise FileExistsError(f"{error} It is not overwritten: remove {folder} yourself.") from None
-    if strangers:
-        raise FileExistsError(
-            f"{folder} also holds {listed(sorted(strangers))}, which overwriting would delete: "
-            "move that away, or name a new folder."
-        )
+    check_no_strangers(folder, strangers)
 
 
 def _strangers(folder: Path) -> Iterator[str]:

@@ -105,7 +105,7 @@ class _Tensor(Prepared):
 
     def __init__(self, array: Array, recipe: Recipe) -> None:
         super().__init__(recipe)
-        self._array = array
+        self._array = array.copy("K")  # which the caller may fill again before the floats are made
         given, what = recipe.given, f"{array.dtype} {array.shape}"
         if recipe.format not in TENSORS:
             fix = ": pick another of the config's inputs with input=" if "config" in given else ""
@@ -135,7 +135,7 @@ class _Tensor(Prepared):
     def floats(self) -> Array:
         if self._array.dtype.kind == "i":
             raise ValueError("the input is quantized already, so there are no floats to give")
-        return self._array.astype(np.float32, order="C")
+        return self._array.astype(np.float32, order="C", copy=False)
 
     @cached_property
     def data(self) -> Array:

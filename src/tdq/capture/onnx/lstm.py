@@ -7,8 +7,8 @@ from onnx import NodeProto
 
 from tdq.arrays.convert import Array
 from tdq.capture.lstm import give_steps
+from tdq.capture.lstm_cell import Cell, check_agreement
 from tdq.graphs.graph import attributes_of
-from tdq.graphs.lstm import Cell, check_agreement
 from tdq.store.tensor import Sink
 
 _USUAL_ACTIVATIONS = [b"sigmoid", b"tanh", b"tanh"] * 2

@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from tdq.arrays.convert import Array, as_array
 from tdq.capture.lstm import give_steps
-from tdq.graphs.lstm import Cell, check_agreement
+from tdq.capture.lstm_cell import Cell, check_agreement
 from tdq.store.tensor import Sink
 
 

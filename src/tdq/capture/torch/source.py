@@ -72,8 +72,8 @@ class TorchSource(Source):
         for key, dtype in self._autocast.items():  # it is per thread, and this may be a worker
             undo.enter_context(torch.autocast(key.partition(" ")[2], getattr(torch, str(dtype))))
 
-    def watching(self, sink: Sink) -> AbstractContextManager[nn.Module]:
-        return watching(self._model, sink, self.depth)
+    def watching(self, sink: Sink, needs_call: bool = True) -> AbstractContextManager[nn.Module]:
+        return watching(self._model, sink, self.depth, needs_call)
 
     def structure(self) -> str:
         return f"{structure.describe(self._model)} {self.depth}"

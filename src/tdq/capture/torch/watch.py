@@ -25,7 +25,7 @@ _CONTAINERS = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 
 
 @contextmanager
-def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
+def watching(model: nn.Module, sink: Sink, depth: Depth, needs_call: bool) -> Iterator[nn.Module]:
     modules = list(named_modules(model))
     weights = (
         (f"{name}.{key}".removeprefix("."), weight)
@@ -44,7 +44,7 @@ def watching(model: nn.Module, sink: Sink, depth: Depth) -> Iterator[nn.Module]:
             replaced.append((module, before))
             vars(module)[_CALL] = call
         yield model
-    if not log.counts:
+    if needs_call and not log.counts:
         raise ValueError(
             "the model was not called, so there is nothing to dump: call model(x), not .forward(x)"
         )

@@ -16,9 +16,10 @@ from tdq.store.manifest import PIXELS
 from tdq.store.reader import Dump
 from tdq.store.tensor import Integers, Sink, Tensor
 from tdq.targets.horizon import layers
-from tdq.targets.horizon.names import BoardFile, parsed, planes_of, spelled
+from tdq.targets.horizon.names import BoardFile, parsed, planes_of
 from tdq.targets.horizon.ports import Port
 from tdq.targets.raw import last_place
+from tdq.targets.spelling import spelled
 
 _NOT_OURS = "hrt_model_exec writes no file of such a name"
 

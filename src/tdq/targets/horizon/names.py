@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from tdq.targets.spelling import spelled
+
 _PORT = re.compile(r"model_infer_(input|output)_(\d+)(?:_(.+))?", re.IGNORECASE)
 # The name of a node may hold hyphens, and so may that of a tensor.
 _LAYER = re.compile(r"layer-(\d+)-([^-]+)-(.*?)-(input|output)-(\d+)-(.*)", re.IGNORECASE)
@@ -55,8 +57,3 @@ def planes_of(path: Path) -> list[Path]:
     if not _LUMA.search(name):
         return [path]
     return [path.with_name(name), path.with_name(_LUMA.sub("uv0.data.bin", name))]
-
-
-def spelled(name: str) -> str:
-    """A tensor's name without the punctuation that a file's name may have lost."""
-    return re.sub(r"[^\w.-]", "_", name)

@@ -14,10 +14,10 @@ from tdq.arrays.value import extents, whole
 from tdq.errors import listed, size_of
 from tdq.store.reader import Dump
 from tdq.store.tensor import Integers, Sink, Tensor
-from tdq.targets.horizon.names import spelled
 from tdq.targets.raw import Storage, read_tensor
 from tdq.targets.sigmastar.config import InputConfig
 from tdq.targets.sigmastar.rules import SigmaStar
+from tdq.targets.spelling import spelled
 
 
 class SigmaStarOutputs:
