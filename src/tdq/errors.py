@@ -92,8 +92,3 @@ def check_free_for_file(place: str | os.PathLike[str], overwrite: bool) -> None:
         check_overwrite(place, overwrite)
     elif os.path.exists(place):
         raise FileExistsError(f"{place} already exists: name a file.")
-
-
-def check_not_source(place: str | os.PathLike[str], source: str | os.PathLike[str]) -> None:
-    if as_path("out", place).exists() and os.path.samefile(place, source):
-        raise ValueError(f"{place} is the model that is read: name another file for the result.")

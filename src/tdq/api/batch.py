@@ -15,7 +15,7 @@ import xxhash
 
 from tdq.api import shipping
 from tdq.api.dump import Options, check_patterns, set_up
-from tdq.api.samples import samples_of
+from tdq.api.samples import naming_files, note_sample, samples_of
 from tdq.capture import fingerprint
 from tdq.capture.source import Source
 from tdq.errors import as_path
@@ -66,7 +66,7 @@ def dump_batch(
         return Sample(index, identity_of(marks), fingerprint.of_value(inputs))
 
     if is_new := overwrite or not is_batch(root):
-        with writing(root, policy, overwrite) as writer:
+        with naming_files(samples), writing(root, policy, overwrite) as writer:
             writer.producer |= producer
             writer.batch = Batch(marks, finished=False)
             with source.prepared():
@@ -75,7 +75,7 @@ def dump_batch(
                 trial = _SampleJob(source, policy, writer.root, producer, is_new)
                 trial((sample_of(0, first[0]), first[0]))
 
-    with holding(root, marks) as batch, progress("samples", total) as step:
+    with naming_files(samples), holding(root, marks) as batch, progress("samples", total) as step:
         count = 0
 
         def missing() -> Iterator[tuple[Sample, Any]]:
@@ -115,9 +115,7 @@ class _SampleJob:
                 if is_empty or (self.is_new and sample.index == 0):
                     check_patterns(self.policy, is_empty)
         except Exception as error:
-            error.add_note(
-                f"This was sample {sample.index}. Finished samples are kept for the next run.",
-            )
+            note_sample(error, sample.index, " Finished samples are kept for the next run.")
             raise
 
 

@@ -13,15 +13,16 @@ from typing import Any
 import tdq
 from tdq.api import pickling, shipping
 from tdq.api.dump import check_patterns
-from tdq.api.samples import samples_of
+from tdq.api.samples import naming_files, note_sample, samples_of
 from tdq.api.sources import open_source
 from tdq.capture.source import Depth, Level, Source
 from tdq.capture.stages import Stages
+from tdq.errors import as_path
 from tdq.fixed.ranges import Chooser
 from tdq.fixed.statistics import Statistics
 from tdq.patterns import Patterns
 from tdq.progress import progress
-from tdq.store.calibration import Calibration, Method
+from tdq.store.calibration import Calibration, Method, check_replaceable
 from tdq.store.options import Policy
 from tdq.store.staging import new_file
 from tdq.targets.recipe import Options as ImageOptions
@@ -60,6 +61,8 @@ def calibrate(
     """
     if out is None and executor is not None:
         raise ValueError("with an executor, give out: the model goes to the workers beside it")
+    if out is not None:
+        check_replaceable(as_path("out", out))
     chooser = Chooser.of(method, symmetric, percentile=percentile, bits=bits)
     source = open_source(model, Depth(level), key, trust)
     if isinstance(source, Stages) and forward is None:
@@ -68,6 +71,7 @@ def calibrate(
     policy = Policy(include=include, exclude=exclude)
     job = _Job(source, source.producer(), policy, method != "minmax", forward)
     with (
+        naming_files(samples),
         nullcontext() if out is None else new_file(out, overwrite) as path,
         progress("samples", operator.length_hint(samples)) as step,
     ):
@@ -126,7 +130,7 @@ class _Job:
                         with self.source.watching(sink) as run:
                             self.forward(run, sample)
             except Exception as error:
-                error.add_note(f"This was sample {index}.")
+                note_sample(error, index)
                 raise
             step()
 

@@ -40,7 +40,7 @@ def to_onnx(
         )
     translated = model.translated(inputs)[0].model
     with new_model_file(out, overwrite) as path:
-        save_model(translated, path, path.parent)
+        save_model(translated, path, model.path)
     sides = (translated.graph.input, translated.graph.output)
     input_names, output_names = (tuple(value.name for value in side) for side in sides)
     return Export(Path(out), input_names, output_names, {})

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from tdq.api.sources import open_source
 from tdq.arrays.value import whole
 from tdq.capture.source import Depth
-from tdq.errors import check_not_source, flag, listed
+from tdq.errors import flag, listed
 from tdq.extras import require
-from tdq.graphs.saving import new_model_file, save_model
+from tdq.graphs.saving import check_not_part_of, new_model_file, save_model
 from tdq.progress import progress
 from tdq.store.calibration import Calibration, as_calibration
 from tdq.store.layer import Arithmetics
@@ -58,15 +58,15 @@ def to_qdq(
     from tdq.fixed.model import build_qdq
     from tdq.graphs.graph import Graph
 
-    check_not_source(out, model)
+    graph = Graph.load(Path(model))
+    check_not_part_of(out, graph)
     ranges = as_calibration(calibration)
     symmetric = flag(
         "symmetric", ranges.settings.get("symmetric") if symmetric is None else symmetric
     )
     with new_model_file(out, overwrite) as path:
-        graph = Graph.load(Path(model))
         built = build_qdq(graph, ranges, _prefix_of(stage, ranges, graph.inputs), bits, symmetric)
-        save_model(built.model, path, path.parent)
+        save_model(built.model, path, graph.path)
     return FixedModel(Path(out), built.raised, built.left_in_float)
 
 

@@ -19,6 +19,7 @@ from tdq.errors import size_of
 from tdq.progress import progress
 from tdq.store import manifest
 from tdq.store.staging import new_file
+from tdq.store.text import read_text
 from tdq.targets import images
 
 # What the common hook-and-NumPy scripts quantize: weights, and what enters and leaves a Linear or a
@@ -29,6 +30,7 @@ _PICKED = {
 }
 # Read as raw files, their headers would be taken for values.
 _MODELS = (".safetensors", ".npz", ".pt", ".pth", ".pt2", ".ckpt", ".onnx", ".tflite", ".params")
+_TEXTS = (".txt", ".csv")
 
 
 class LooseFile(NamedTuple):
@@ -165,14 +167,16 @@ def _read(file: LooseFile, needs_shape: bool) -> Array:
             raise ValueError(f"{file.path} says that its shape is {array.shape}, not {file.shape}")
         return array
     dtype: np.dtype[Any] = dtype_named(file.dtype.lower())
-    size_of(file.path)
-    contents = _core.map_file(file.path, True)
-    if contents[:6].tobytes() == b"\x93NUMPY":
-        raise ValueError(f"{file.path} is a .npy file, not a raw one: give it that ending")
     if file.shape is None and needs_shape:
         raise ValueError(
             f"{file.path} is raw, so an axis or a layout needs its shape: give --shape"
         )
+    if file.path.suffix.lower() in _TEXTS:
+        return read_text(file.path, dtype, file.shape)
+    size_of(file.path)
+    contents = _core.map_file(file.path, True)
+    if contents[:6].tobytes() == b"\x93NUMPY":
+        raise ValueError(f"{file.path} is a .npy file, not a raw one: give it that ending")
     shape = (contents.size // dtype.itemsize,) if file.shape is None else file.shape
     if contents.size != math.prod(shape) * dtype.itemsize or not contents.size:
         needs = (

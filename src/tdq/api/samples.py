@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from tdq.capture.source import Source
 from tdq.targets import images as image_files
 from tdq.targets.inputs import FRAME_SUFFIXES, prepared
 from tdq.targets.recipe import Options, Recipe
+
+_SAMPLE = "tdq_sample"
 
 
 def samples_of(
@@ -31,23 +34,39 @@ def samples_of(
     return samples
 
 
+def note_sample(error: Exception, index: int, advice: str = "") -> None:
+    error.add_note(f"This was sample {index}.{advice}")
+    vars(error)[_SAMPLE] = index  # which comes back from a worker too
+
+
+@contextmanager
+def naming_files(samples: Iterable[Any]) -> Iterator[None]:
+    """Tell which file of a folder a failing sample came from."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(samples, Samples) and _SAMPLE in vars(error):
+            error.add_note(f"Its file is {samples.paths[vars(error)[_SAMPLE]]}.")
+        raise
+
+
 class Samples:
     """An image or an .npy file is one input, and an .npz file holds inputs by name."""
 
     def __init__(self, folder: Path, model: Any, images: Options) -> None:
-        self._paths = files_in(folder, (".npy", ".npz", *image_suffixes(images)))
+        self.paths = files_in(folder, (".npy", ".npz", *image_suffixes(images)))
         self._model = model
         self._read_image = None
-        if any(is_image(path, images) for path in self._paths):
+        if any(is_image(path, images) for path in self.paths):
             self._read_image = ImageReader(model, 0, images)
         else:
             refuse_image_options(images)
 
     def __len__(self) -> int:
-        return len(self._paths)
+        return len(self.paths)
 
     def __iter__(self) -> Iterator[Any]:
-        for path in self._paths:
+        for path in self.paths:
             if path.suffix.lower() == ".npy":
                 yield fitted(npz.read_npy(path), self._model)
             elif path.suffix.lower() == ".npz":
@@ -100,8 +119,9 @@ def _implied_by(spec: InputSpec, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def image_suffixes(options: Options) -> tuple[str, ...]:
-    """A .bin file may hold anything, so it counts as NV12 only with the size of a frame."""
-    return (*image_files.SUFFIXES, *FRAME_SUFFIXES, *([".bin"] if options.get("frame") else []))
+    """A .bin file may hold anything, so it counts as NV12 only with an option of a frame."""
+    is_frame = any(map(options.get, ("frame", "stride", "rows")))
+    return (*image_files.SUFFIXES, *FRAME_SUFFIXES, *([".bin"] if is_frame else []))
 
 
 def is_image(path: Path, options: Options) -> bool:
@@ -110,7 +130,9 @@ def is_image(path: Path, options: Options) -> bool:
 
 def refuse_image_options(options: Options) -> None:
     if given := [name for name, value in options.items() if value is not None]:
-        raise ValueError(f"{given[0]}= is for images, but no input is one")
+        raise ValueError(
+            f"{given[0]}= is for images, but no input is one: for NV12 in a .bin file, give frame="
+        )
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:

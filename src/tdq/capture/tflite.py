@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import struct
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -39,9 +40,14 @@ class TfliteSource(GraphSource):
         if check_real_file(path)[4:8] != b"TFL3":
             raise ValueError(f"{path} is not a TFLite model: it lacks the mark TFL3.")
         self._contents = path.read_bytes()
-        self._details = {
-            detail["index"]: detail for detail in self._interpreter().get_tensor_details()
-        }
+        interpreter = self._interpreter()
+        try:
+            self._details = {detail["index"]: detail for detail in interpreter.get_tensor_details()}
+            self._read_graph()
+        except (LookupError, ValueError, struct.error) as error:
+            raise ValueError(f"{path} is damaged ({error!r:.100}): copy it again.") from None
+
+    def _read_graph(self) -> None:
         model = schema.ModelT.InitFromPackedBuf(self._contents)
         graph, self._graph_count = model.subgraphs[0], len(model.subgraphs)
         self._inputs, self._outputs = _indices(graph.inputs), _indices(graph.outputs)
@@ -67,6 +73,9 @@ class TfliteSource(GraphSource):
             name = (tensor.name or b"").decode(errors="replace")
             self._names.append(name if name and name not in taken else f"{name}@{index}")
             taken.add(name)
+        used = (index for _, reads, writes in self._ops for index in (*reads, *writes))
+        if (last := max((*self._inputs, *self._outputs, *used), default=-1)) >= len(self._names):
+            raise IndexError(f"there is no tensor {last}")
 
     def producer(self) -> dict[str, str | int]:
         return {"litert": ai_edge_litert.__version__, "threads": 1}

@@ -103,7 +103,8 @@ def _facts(entry: Entry, sqnr: float | None) -> dict[str, Any]:
     quantization = entry.record.quantization
     scale: object = None
     if quantization is not None and quantization.scale is not None:
-        scale = quantization.scale[0] if quantization.scheme.axis is None else quantization.scale
+        is_single = quantization.scheme.axis is None and len(quantization.scale) == 1
+        scale = quantization.scale[0] if is_single else quantization.scale
     elif quantization is not None and quantization.scheme.group_size:
         scale = f"groups of {quantization.scheme.group_size}"
     return {

@@ -33,6 +33,8 @@ def describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, KeyError) and error.args and " " in str(error.args[0]):
         return str(error.args[0])
+    if isinstance(error, MemoryError):
+        return f"there is not enough memory. {error}".strip()
     is_plain = isinstance(error, (ValueError, TypeError, OSError, ImportError))
     return str(error) if is_plain else f"{type(error).__name__}: {error}"
 

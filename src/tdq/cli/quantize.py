@@ -15,7 +15,7 @@ def quantize(
         list[Path],
         Argument(
             metavar="FILE|FOLDER...",
-            help=".npy files, raw files, or a folder of weights/ and activations/.",
+            help=".npy, raw or .txt files, or a folder of weights/ and activations/.",
         ),
     ],
     *,

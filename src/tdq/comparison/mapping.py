@@ -15,19 +15,24 @@ def read_mapping(source: Mapping[str, str] | str | os.PathLike[str] | None) -> d
     if source is None or isinstance(source, Mapping):
         return dict(source or {})
     path = Path(source)
-    lines = read_utf8(path, _LIMIT).splitlines()
     try:
-        first = next((line for line in lines if line.strip()), "")
-        delimiter = max(",;\t", key=first.count)
-        rows = [
-            [cell.strip() for cell in row]
-            for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        ]
+        pairs = _pairs_in(read_utf8(path, _LIMIT).splitlines(), path)
     except csv.Error as error:
         raise ValueError(f"{path} must be CSV: {error}") from None
+    if not pairs:
+        raise ValueError(f"{path} has no row with a golden name and an actual name")
+    return pairs
+
+
+def _pairs_in(lines: list[str], path: Path) -> dict[str, str]:
+    first = next((line for line in lines if line.strip()), "")
+    delimiter = max(",;\t", key=first.count)
     pairs: dict[str, str] = {}
     columns = None
-    for number, row in enumerate(rows, 1):
+    for number, raw in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
+        if not raw or (number == 1 and raw == ["sep=", ""]):  # Excel's line for the delimiter
+            continue
+        row = [cell.strip() for cell in raw]
         titles = [cell.lower() for cell in row]
         if {"golden", "actual"} <= set(titles):
             columns = (titles.index("golden"), titles.index("actual"))

@@ -45,8 +45,12 @@ def faulty_runs(golden: Dump, name: str) -> Iterator[tuple[Array, Cause | None, 
     """What a layer's output or accumulators hold with each common fault, on the golden's inputs."""
     for record in golden.manifest.activations:
         if record.layer is not None and name in (record.name, record.layer.accumulator):
-            job = job_for(golden, golden.activations[record.name], {})
-            for cause, change, variant in _variants(job) if job else ():
+            if (job := job_for(golden, golden.activations[record.name], {})) is None:
+                continue
+            for arithmetic in _other_arithmetics(job):
+                if (values := _values_of(_changed(job, arithmetic=arithmetic), name)) is not None:
+                    yield values, "rounding", _says_of_arithmetics(job, [arithmetic])
+            for cause, change, variant in _variants(job):
                 if (values := _values_of(variant, name)) is not None:
                     yield values, cause, change
 
@@ -108,15 +112,9 @@ class _Replay:
         found, expected = self._found(), self._run(self.job)
         assert expected is not None
         lead = "Its input is wrong already, but it has a fault of its own. " * has_other_inputs
-        layer = self.job.layer
-        others = (other for other in ARITHMETICS if other != "float64" or layer.op in PRODUCTS)
+        others = _other_arithmetics(self.job)
         if fitting := [a for a in others if self._gives(_changed(self.job, arithmetic=a), found)]:
-            advice = " Stress inputs tell them apart." * (len(fitting) > 1)
-            return Finding(
-                "rounding",
-                f"{lead}The arithmetic {' or '.join(fitting)} reproduces every value of this "
-                f"{layer.op}, where the golden has {layer.arithmetic}.{advice}",
-            )
+            return Finding("rounding", lead + _says_of_arithmetics(self.job, fitting))
         for cause, change, job in _variants(self.job):
             if self._gives(job, found):
                 return Finding(cause, lead + change)
@@ -138,6 +136,19 @@ class _Replay:
 
 def _changed(job: Job, operands: list[Integers] | None = None, **fields: object) -> Job:
     return Job(replace(job.layer, **fields), operands or job.operands, job.target)
+
+
+def _other_arithmetics(job: Job) -> list[str]:
+    fitting = (a for a in ARITHMETICS if a != "float64" or job.layer.op in PRODUCTS)
+    return [a for a in fitting if a != job.layer.arithmetic]
+
+
+def _says_of_arithmetics(job: Job, fitting: list[str]) -> str:
+    advice = " Stress inputs tell them apart." * (len(fitting) > 1)
+    return (
+        f"The arithmetic {' or '.join(fitting)} reproduces every value of this {job.layer.op}, "
+        f"where the golden has {job.layer.arithmetic}.{advice}"
+    )
 
 
 def _variants(job: Job) -> Iterator[tuple[Cause | None, str, Job]]:

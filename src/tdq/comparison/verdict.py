@@ -45,8 +45,8 @@ def conclude(
     problems = []
     if not measured:
         problems.append(
-            "Nothing was compared: name files like the golden's, give a mapping, or give a "
-            "log with lines of the checker."
+            "Nothing was compared: name files like the golden's, give a mapping or a log with "
+            "lines of the checker, or run tdq import on a vendor's files."
         )
     if unmatched and strays_fail:
         problems.append(f"No golden tensor matches {listed(unmatched)}.")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tdq.errors import as_path, flag
+from tdq.errors import DumpError, as_path, flag
 from tdq.export import c_text
 from tdq.export.c_source import CSource
 from tdq.export.folder import new_export
@@ -67,6 +67,8 @@ def export_dump(
     if not wanted:
         raise ValueError("the patterns leave no tensor to export")
     tensors = [tensor for tensor in everything if tensor in wanted]
+    if floats and (lacking := next((t for t in tensors if t.kind == "quantized"), None)):
+        raise DumpError(f"only the integers of {lacking.entry.name} were kept: it has no floats.")
     names = [tensor.entry.name for tensor in tensors]
 
     if format in _ARCHIVES:

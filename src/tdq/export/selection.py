@@ -7,16 +7,14 @@ from tdq.store.reader import Dump
 
 
 def tensors_of(dump: Dump, floats: bool) -> list[RawFile]:
-    """Weights, then activations in order of execution: their integers unless `floats`."""
+    """Weights, then activations in order of execution: their integers, or `floats` if kept."""
     tensors = []
     for entry in (*dump.weights.values(), *dump.activations.values()):
         kept = entry.record.files
-        if "quantized" in kept and not floats:
-            tensors.append(RawFile(entry, "quantized"))
-        elif "values" in kept:
+        if "values" in kept and (floats or "quantized" not in kept):
             tensors.append(RawFile(entry, "values"))
         elif "quantized" in kept:
-            raise DumpError(f"only the integers of {entry.name} were kept: it has no floats.")
+            tensors.append(RawFile(entry, "quantized"))
     if not tensors:
         raise DumpError(f'{dump.path} holds no values to export: dump again with keep="all".')
     return tensors

@@ -6,6 +6,7 @@ import onnx
 from onnx import NodeProto, helper
 from onnxscript import ir, optimizer, version_converter
 
+from tdq.graphs.external import ExternalData
 from tdq.graphs.graph import Graph
 from tdq.graphs.muting import muted
 
@@ -20,7 +21,7 @@ def folded(graph: Graph, opset: int) -> Graph:
     # The optimizer would rename an input that is also an output.
     made = [value for value in graph.model.graph.output if value.name not in graph.inputs]
     whole = graph.part(range(len(graph.nodes)), list(graph.inputs.values()), made)
-    onnx.external_data_helper.load_external_data_for_model(whole, str(graph.path.parent))
+    ExternalData(graph.path).embed(whole)
     model = ir.from_proto(onnx.shape_inference.infer_shapes(whole))
     if model.opset_imports.get("", 0) < opset:
         _upgrade(model, opset, graph)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from onnx import NodeProto
 
@@ -91,9 +92,7 @@ class IntegerSource(OnnxSource):
 
     def _described(self, tensor: Tensor, node: NodeProto) -> Iterator[Tensor]:
         if tensor.name not in self._runs:
-            stands_for = self.lowered.stands_for.get(tensor.name)
-            layer = Layer(node.op_type, tensor.owner, "float", tensor.sources, stands_for)
-            yield copy.replace(tensor, layer=layer)
+            yield copy.replace(tensor, layer=self._float_layer(tensor, node))
             return
         layer, accumulators = self._runs[tensor.name].take_result()
         if accumulators is not None:
@@ -110,6 +109,30 @@ class IntegerSource(OnnxSource):
             )
             tensor.sources += (layer.accumulator,)
         yield copy.replace(tensor, layer=layer)
+
+    def _float_layer(self, tensor: Tensor, node: NodeProto) -> Layer:
+        """With zero points and a clamp, since a quantizer or dequantizer is such a layer."""
+        output, clamp = tensor.read(), None
+        if isinstance(output, Integers):
+            limits = ml_dtypes.iinfo(output.array.dtype)  # type: ignore[no-untyped-call]
+            clamp = int(limits.min), int(limits.max)
+        return Layer(
+            node.op_type,
+            tensor.owner,
+            "float",
+            tensor.sources,
+            self.lowered.stands_for.get(tensor.name),
+            input_zero_points=tuple(map(self._zero_point_of, tensor.sources)),
+            output_zero_point=self._zero_point_of(tensor.name),
+            clamp=clamp,
+        )
+
+    def _zero_point_of(self, name: str) -> int:
+        """0 unless the tensor has just one, and it is a constant."""
+        found = self._known.get(name)
+        if found is None and (meaning := self._meanings.get(name)):
+            found = meaning.apply(np.empty(0, np.int32), partial(self._value_of, values={}))
+        return int(found.zero_point) if isinstance(found, Integers) and found.axis is None else 0
 
     def _value_of(self, name: str, values: Mapping[str, Value]) -> Any:
         if name in self.graph.weights and name in self._known:

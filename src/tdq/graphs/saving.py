@@ -14,6 +14,8 @@ from tdq.errors import as_path, check_free_for_file
 if TYPE_CHECKING:
     import onnx
 
+    from tdq.graphs.graph import Graph
+
 
 @contextmanager
 def new_model_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
@@ -30,12 +32,24 @@ def new_model_file(out: str | os.PathLike[str], overwrite: bool) -> Iterator[Pat
             path.replace(place.with_name(path.name))
 
 
-def save_model(model: onnx.ModelProto, path: Path, data_folder: Path) -> None:
-    """Save a model whose external data, if it has any, is now in `data_folder`."""
+def check_not_part_of(out: str | os.PathLike[str], graph: Graph) -> None:
+    """Refuse to replace the model that is read, or its weights."""
+    from tdq.graphs.external import ExternalData
+
+    if (place := as_path("out", out)).exists():
+        files = (graph.path, *ExternalData(graph.path).files_of(graph.model))
+        if any(map(place.samefile, files)):
+            raise ValueError(f"{out} is the model that is read: name another file for the result.")
+
+
+def save_model(model: onnx.ModelProto, path: Path, source: Path) -> None:
+    """Save a model whose external data, if it has any, is that of the file `source`."""
     from onnx import external_data_helper, save
 
+    from tdq.graphs.external import ExternalData
+
     external = list(filter(external_data_helper.uses_external_data, model.graph.initializer))
-    external_data_helper.load_external_data_for_model(model, str(data_folder))
+    ExternalData(source).embed(model)
     for weight in external:  # onnx's own option looks for that file in the current folder
         external_data_helper.set_external_data(weight, f"{path.name}.data")
     save(model, path, "protobuf")

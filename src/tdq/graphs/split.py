@@ -70,7 +70,7 @@ def split_onnx(
                 [helper.make_value_info(name, types[name]) for name in side]
                 for side in (inputs, outputs)
             )
-            save_model(graph.part(nodes, *sides), folder / f"stage{number}.onnx", graph.path.parent)
+            save_model(graph.part(nodes, *sides), folder / f"stage{number}.onnx", graph.path)
     return [Path(out, f"stage{number}.onnx") for number in range(len(stages))]
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from tdq.errors import check_not_source, listed, one_of
+from tdq.errors import listed, one_of
 from tdq.extras import require
-from tdq.graphs.saving import new_model_file, save_model
+from tdq.graphs.saving import check_not_part_of, new_model_file, save_model
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -55,7 +55,7 @@ def strip_onnx(
     if not kinds:
         raise ValueError(f"name the kinds of node to remove: {listed(choices)}")
     graph = Graph.load(Path(model))
-    check_not_source(out, model)
+    check_not_part_of(out, graph)
     ends = _Ends(graph, kinds)
     inputs = [ends.after_input(name) for name in graph.inputs]
     outputs = list(dict.fromkeys(ends.before_output(name, inputs) for name in graph.outputs))
@@ -80,7 +80,7 @@ def strip_onnx(
     stripped.metadata_props.extend(graph.model.metadata_props)
     _keep_scales(graph, stripped, ends.quantizers)
     with new_model_file(out, overwrite) as path:
-        save_model(stripped, path, graph.path.parent)
+        save_model(stripped, path, graph.path)
     return Stripped(Path(out), tuple(inputs), tuple(outputs), removed)
 
 

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
-from onnx import NodeProto, TensorProto, external_data_helper, helper, numpy_helper
+from onnx import NodeProto, TensorProto, external_data_helper, numpy_helper
 
-from tdq import _core
-from tdq.arrays.convert import Array, is_narrow
-from tdq.errors import size_of
+from tdq.arrays.convert import Array
+from tdq.graphs.external import ExternalData
 from tdq.graphs.graph import Graph, attributes_of, subgraphs
 
 _MOST_SPARSE_ELEMENTS = 1 << 32
@@ -27,11 +25,9 @@ type _Users = dict[str, tuple[NodeProto, _Users]]
 
 
 class Weights:
-    """External data is mapped, so that its size does not matter."""
-
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._map = cache(self._map_file)
+        self._external = ExternalData(graph.path)
 
     @cached_property
     def _users(self) -> _Users:
@@ -59,44 +55,16 @@ class Weights:
         return dense
 
     def values_of(self, tensor: TensorProto) -> Array:
-        if not external_data_helper.uses_external_data(tensor):
-            try:
-                return numpy_helper.to_array(tensor)
-            except (ValueError, TypeError, KeyError) as error:
-                raise ValueError(f"{self._graph.path} is damaged: {tensor.name}: {error}") from None
-        where = external_data_helper.ExternalDataInfo(tensor)
-        contents = self._map(where.location)[where.offset or 0 :][: where.length]
-        dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
-        if is_narrow(dtype):  # may be packed, which onnx knows how to undo
-            return numpy_helper.to_array(
-                TensorProto(
-                    dims=tensor.dims, data_type=tensor.data_type, raw_data=contents.tobytes()
-                )
-            )
-        size = math.prod(tensor.dims) * dtype.itemsize
-        if where.length not in (None, size):
-            raise ValueError(
-                f"{self._graph.path} is damaged: {tensor.name} has a length of {where.length}, but "
-                f"{dtype} {tuple(tensor.dims)} needs {size}."
-            )
-        if contents.size < size:
-            raise ValueError(
-                f"{self._graph.path.parent / where.location} is cut short: copy or download it "
-                "again."
-            )
-        return np.ndarray(tuple(tensor.dims), dtype, contents)
+        if external_data_helper.uses_external_data(tensor):
+            return self._external.values_of(tensor)
+        try:
+            return numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, KeyError) as error:
+            raise ValueError(f"{self._graph.path} is damaged: {tensor.name}: {error}") from None
 
     def output_axis(self, name: str, rank: int) -> int:
         """-1 if the weight has no output channel."""
         return _output_axis(self._users, name, rank) if rank >= 2 else -1
-
-    def _map_file(self, location: str) -> Array:
-        if Path(location).is_absolute() or ".." in Path(location).parts:
-            raise ValueError(
-                f"{self._graph.path} keeps weights in {location!r}, outside its folder."
-            )
-        size_of(self._graph.path.parent / location)
-        return _core.map_file(self._graph.path.parent / location, True)
 
 
 def _first_users(nodes: Sequence[NodeProto]) -> _Users:

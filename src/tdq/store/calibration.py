@@ -8,7 +8,7 @@ import msgspec
 import xxhash
 from msgspec import Meta, Struct
 
-from tdq.errors import close_names
+from tdq.errors import check_real_file, close_names, size_of
 from tdq.reading import Limit
 from tdq.store import versions
 from tdq.store.staging import new_file
@@ -87,3 +87,9 @@ def as_calibration(given: Calibration | str | os.PathLike[str]) -> Calibration:
 
 def _one_line(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=0)
+
+
+def check_replaceable(path: Path) -> None:
+    """A slip of the hand must not replace the model or a sample."""
+    if path.is_file() and size_of(path) and FORMAT.encode() not in check_real_file(path):
+        raise FileExistsError(f"{path} already exists, and is no calibration: name another file.")

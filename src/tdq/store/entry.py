@@ -1,5 +1,6 @@
 """One tensor of a dump."""
 
+import struct
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from tdq.store import manifest
 from tdq.store.directory import Directory
 from tdq.store.manifest import File, Kind, Record
 from tdq.store.raw_format import RawFormat
+from tdq.store.scan import hash_dense
 
 _SCALING_DTYPES: dict[Kind, np.dtype[Any]] = {
     "scale": np.dtype(np.float32),
@@ -110,6 +112,17 @@ class Entry:
             return RawFormat.logical(*self.open(kind))
         format = self.format_of(kind)
         return np.zeros(format.shape, format.dtype)
+
+    def listed(self, kind: Kind) -> Array | None:
+        """The bytes of its "scale" or "zero_point" file, if the manifest lists those numbers."""
+        numbers = getattr(self.record.quantization, kind, None)
+        if numbers is None or (file := self.record.files.get(kind)) is None:
+            return None
+        # Three times as fast as np.array.
+        packed = struct.pack(f"{len(numbers)}{_SCALING_DTYPES[kind].char}", *numbers)
+        if hash_dense(packed) != file.hash:
+            raise self._damaged(f"its {kind} is not that of {file.path}")
+        return np.frombuffer(packed, np.uint8)
 
     def contents(self, kind: Kind) -> Array:
         """The bytes of one of its raw files."""

@@ -87,14 +87,17 @@ class Policy:
         self._resolved: dict[tuple[Scheme, int | None], Scheme] = {}
 
     def describe(self) -> str:
-        """All that shapes the files."""
-        return repr(
-            {
-                key: value
-                for key, value in vars(self).items()
-                if key not in ("queue_bytes", "matched", "_ranks", "_treatments", "_resolved")
-            }
-        )
+        """All that shapes the files, the same for `bits` as for the schemes that it stands for."""
+        schemes = [
+            {**given, "*": given.get("*", default)}
+            for given, default in (
+                (self._weights, self._weight_default),
+                (self._activations, self._activation_default),
+            )
+        ]
+        layouts = self._layouts, self._weight_layouts
+        rest = self._include, self._exclude, self._text, self.keep, self._calibration, self.target
+        return repr((schemes, layouts, rest))
 
     def patterns(self) -> set[str]:
         return {*(self._include or ()), *self._exclude, *self._weights, *self._activations} - {"*"}

@@ -1,6 +1,5 @@
 """One raw file of a tensor, and the checksums by which firmware knows it."""
 
-import struct
 import zlib
 from functools import lru_cache
 from typing import Any
@@ -32,14 +31,10 @@ class RawFile:
 
     def contents(self) -> Array:
         """Its bytes. A damaged golden would be blamed on the board, so they are verified."""
-        known = self.entry.record.quantization
-        if self.kind in ("scale", "zero_point") and (listed := getattr(known, self.kind)):
-            # This saves opening a file, and is three times as fast as np.array.
-            packed = struct.pack(f"{len(listed)}{self.dtype.char}", *listed)
-            contents = np.frombuffer(packed, np.uint8)
-        else:
-            self.entry.check_size(self.file, self.format)
-            contents = self.entry.directory.read(self.file)
+        if (listed := self.entry.listed(self.kind)) is not None:  # which saves opening a file
+            return listed
+        self.entry.check_size(self.file, self.format)
+        contents = self.entry.directory.read(self.file)
         if scan.hash_of(contents) != self.file.hash:
             raise self.entry.directory.damaged(self.file, "its hash differs")
         return contents

@@ -121,6 +121,7 @@ class Dump:
                 for kind, file in record.files.items():
                     if not kind.endswith("text"):
                         entry.check_size(file, entry.format_of(kind))
+                        entry.listed(kind)
             except DumpError as error:
                 problems.append(str(error))
         for file in self.manifest.files():

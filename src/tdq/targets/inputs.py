@@ -1,9 +1,10 @@
 """One input, as a board takes it and as the model does."""
 
 import dataclasses
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from tdq.arrays.convert import Array, is_kernel_float
 from tdq.arrays.layout import Layout, contiguous, pack, usual_axes
 from tdq.arrays.quantize import quantize
+from tdq.arrays.scheme import Scheme
 from tdq.capture.checkpoints.npz import read_npy
 from tdq.errors import listed
 from tdq.targets import images
@@ -20,6 +22,7 @@ from tdq.targets.recipe import INTEGERS, TENSORS, Recipe
 
 FRAME_SUFFIXES = (".nv12", ".yuv")
 _OF_IMAGES = {"resize", "interpolation", "color", "mean", "std", "yuv"}
+_SAMPLED = 256  # values that are looked at for saturation
 _OF_FRAMES = {"frame", "stride", "rows"}
 
 
@@ -55,17 +58,14 @@ class Prepared(ABC):
             return pack(values, layout)
         if "scale" not in given:
             raise ValueError(f"{recipe.format} needs scale=, that of the compiled model's input")
+        scheme = Scheme(INTEGERS[recipe.format], rounding=recipe.target.rounding)
+        convert = partial(quantize, scale=given["scale"], zero_point=given.get("zero_point"))
         try:
-            return quantize(
-                values,
-                INTEGERS[recipe.format],
-                rounding=recipe.target.rounding,
-                scale=given["scale"],
-                zero_point=given.get("zero_point"),
-                layout=layout,
-            ).data
+            data = convert(values, scheme, layout=layout).data
         except ValueError as error:  # without its advice on nonfinite=, which is no option here
             raise ValueError(str(error).partition(", or let")[0]) from None
+        _warn_of_saturation(convert(values.flat[:: values.size // _SAMPLED | 1], scheme).data)
+        return data
 
 
 def prepared(source: Path | Array, recipe: Recipe) -> Prepared:
@@ -82,6 +82,16 @@ def prepared(source: Path | Array, recipe: Recipe) -> Prepared:
     if array.dtype in (np.uint8, np.uint16):
         return _Picture(images.pixels_of(array), recipe)
     return _Tensor(array, recipe)
+
+
+def _warn_of_saturation(integers: Array) -> None:
+    limits = np.iinfo(integers.dtype)
+    count = np.count_nonzero((integers == limits.min) | (integers == limits.max))
+    if count > max(integers.size * 3 // 4, _SAMPLED // 8):
+        warnings.warn(
+            "most values saturate: check scale= and, for an image, mean= and std=",
+            stacklevel=2,
+        )
 
 
 def _realigned(layout: Layout, align: Mapping[str, int]) -> Layout:

@@ -20,6 +20,8 @@ from tdq.errors import check_real_file
 
 _READ_WHOLE_BYTES = 64 << 20
 _DAMAGE = (ValueError, EOFError, OverflowError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+# Also a wrong offset, a password, and a compression that zipfile lacks.
+_BAD_MEMBER = (*_DAMAGE, OSError, RuntimeError)
 
 
 def open_archive(path: Path) -> zipfile.ZipFile:
@@ -40,7 +42,7 @@ def read(path: Path) -> dict[str, Any]:
         try:
             with archive.open(member) as stream:
                 holds_text = re.search(rb"'descr': '.[USO]", stream.read(64))
-        except _DAMAGE as error:
+        except _BAD_MEMBER as error:
             raise ValueError(f"{member.filename} in {path} cannot be read: {error}") from None
         members[member.filename.removesuffix(".npy")] = (
             "" if holds_text else Deferred(partial(_member, archive, member))
@@ -73,12 +75,15 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     try:
         with archive.open(member) as stream:
             if member.file_size <= _READ_WHOLE_BYTES:
-                return np.lib.format.read_array(stream)
+                array = np.lib.format.read_array(stream)
+                if stream.read(1):  # at the end, zipfile also checks the CRC
+                    raise ValueError("it is damaged, since bytes follow its array")
+                return array
             with tempfile.NamedTemporaryFile(suffix=".npy") as unpacked:
                 shutil.copyfileobj(stream, unpacked, 1 << 20)
                 unpacked.flush()
                 return read_npy(Path(unpacked.name), name)
     except MemoryError:
         raise ValueError(f"{name} is cut short: it claims more than memory holds.") from None
-    except _DAMAGE as error:
+    except _BAD_MEMBER as error:
         raise ValueError(f"{name} cannot be read: {error}") from None

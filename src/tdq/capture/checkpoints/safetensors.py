@@ -46,7 +46,12 @@ def read(path: Path) -> dict[str, Array]:
         raise ValueError(f"{path} has a damaged safetensors header: {error}.") from None
     in_order = sorted(entries, key=lambda name: entries[name].data_offsets)
     views = {name: _view(contents[start:], entries[name], f"{path}: {name}") for name in in_order}
-    end = start + max((entry.data_offsets[1] for entry in entries.values()), default=0)
+    end = start
+    for name in in_order:
+        begin, stop = entries[name].data_offsets
+        if start + begin != end:  # as also where a name is given twice
+            raise ValueError(f"{path} is damaged: {name} does not begin where a tensor ends.")
+        end = start + stop
     if end < contents.size:
         raise ValueError(f"{path} is damaged: {contents.size - end} bytes follow its last tensor.")
     return views
@@ -66,4 +71,7 @@ def _view(data: Array, entry: _Entry, where: str) -> Array:
             f"{where} ends {end - data.size} bytes after the file, which is cut short: copy or "
             "download it again."
         )
-    return np.ndarray(entry.shape, dtype, data, begin)
+    try:
+        return np.ndarray(entry.shape, dtype, data, begin)
+    except ValueError as error:
+        raise ValueError(f"{where} has the shape {tuple(entry.shape)}: {error}") from None

@@ -36,7 +36,15 @@ def swapped_channels(case: Case) -> Finding | None:
 
 
 def unwritten_tail(case: Case) -> Finding | None:
-    found, wrong = case.in_file_order(case.actual.logical()), case.in_file_order(case.wrong)
+    """An import may have put the axes in the golden's order, where the board had channels last."""
+    sides = case.actual.logical(), case.wrong
+    finding = _tail(case, *map(case.in_file_order, sides))
+    if finding or case.origin != "board" or "C" not in case.axes:
+        return finding
+    return _tail(case, *(np.moveaxis(side, case.axes.index("C"), -1).ravel() for side in sides))
+
+
+def _tail(case: Case, found: Array, wrong: Array) -> Finding | None:
     bits = found.view(f"u{found.itemsize}")
     changes = np.flatnonzero(bits != bits[-1])
     start = int(changes[-1]) + 1 if changes.size else 0
@@ -103,7 +111,7 @@ def _border(case: Case) -> Finding | None:
             return Finding(
                 "border",
                 f"All errors are within {depth} of the edge ({listed(sides)}): check the "
-                "convolution's padding and its value.",
+                "layer's padding and its value.",
             )
     return None
 

@@ -16,6 +16,7 @@ _Blocks = dict[tuple[str, int], _Fields]
 
 _MODEL = re.compile(r"\[model name\]\s*:(.*)", re.IGNORECASE)
 _BLOCK = re.compile(r"(input|output)\s*\[(\d+)\]\s*:?", re.IGNORECASE)
+_BARE_NUMBERS = re.compile(r"[-+.,(\s]*+\d[-+.,()\s\deE]*+")
 _KEYS = {
     *("name", "validshape", "alignedshape", "alignedbytesize", "tensortype", "tensorlayout"),
     *("quantitype", "stride", "scaledata", "zeropointdata", "shiftdata", "quantizeaxis"),
@@ -65,6 +66,8 @@ def _models(lines: list[str]) -> dict[str, _Blocks]:
             if key in fields:
                 raise ValueError(f"line {number} gives a tensor a second {label}")
             fields[key] = value.strip()
+        elif fields and _BARE_NUMBERS.fullmatch(line):
+            raise ValueError(f"line {number} holds only numbers, as if a line was wrapped: join it")
     return models
 
 

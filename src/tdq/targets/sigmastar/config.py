@@ -28,6 +28,7 @@ _NUMBERS = ("mean", "std_value", *_MEANS)
 INPUT_KEYS = ("inputs", "training_input_formats", "input_formats", "quantizations", *_NUMBERS)
 _KEYS = (*INPUT_KEYS, "outputs", "dequantizations")
 _SECOND_SETTING = re.compile(rf"\s*({'|'.join(_KEYS)})\s*=", re.IGNORECASE)
+_NUMBER_ALONE = re.compile(r"\s*[-+]?[\d.]+\s*(;|$)")
 _LINE = re.compile(r"$|[;#]|\[[^]#]+]|[^=#]+=")
 _QUOTES = " \t'\"\u2018\u2019\u201c\u201d"
 
@@ -91,6 +92,10 @@ def _value(key: str, text: str) -> str:
     value, _, rest = text.partition(";")
     if second := _SECOND_SETTING.match(rest):
         raise ValueError(f"{second[1]} follows {key} on its line, where it is a comment: move it")
+    if key in _NUMBERS and _NUMBER_ALONE.match(rest):
+        raise ValueError(
+            f"{key} is {text!r}, but a ; begins a comment: put colons between channels"
+        )
     return value.strip(_QUOTES)
 
 
@@ -186,6 +191,8 @@ def _channels(key: str, text: str) -> tuple[float, ...]:
     if len(values) not in (1, 1 if is_single else 3) or not all(map(math.isfinite, values)):
         wanted = "a number" if is_single else "a number, or three with colons between"
         raise ValueError(f"{key} is {text!r}, but must be {wanted}")
+    if key == "std_value" and 0 in values:
+        raise ValueError(f"{key} is {text!r}, but nothing can be divided by 0")
     return values if is_single else (values * 3)[:3]
 
 
