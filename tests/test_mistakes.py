@@ -103,3 +103,10 @@ def test_a_boards_own_files_point_to_import(tmp_path):
     file = tmp_path / golden.activations[":output"].path.name
     np.arange(77, dtype=np.int32).tofile(file)
     assert "tdq import" in tdq.compare(golden, file).first_failure.evidence
+
+
+def test_a_forgotten_normalization_is_pointed_out():
+    image = np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8)
+    with pytest.warns(UserWarning, match="most values saturate") as told:
+        [tdq.prepare(image, format="s16", scale=1e-4, std=std) for std in (1, 255)]
+    assert len(told) == 1

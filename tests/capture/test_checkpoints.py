@@ -231,3 +231,20 @@ def test_what_lies_beside_the_weights_is_listed(tmp_path, path, out):
     assert list(tdq.dump(path, out).not_captured) == ["model_ema"]
     np.savez(tmp_path / "w.npz", w=np.ones(2), classes=["cat"])
     assert list(tdq.dump(tmp_path / "w.npz", tmp_path / "npz").not_captured) == ["classes"]
+
+
+@pytest.mark.parametrize(("second", "begin"), [("b", 2), ("a", 4)], ids=["overlap", "same name"])
+def test_safetensors_must_lie_end_to_end(tmp_path, out, second, begin):
+    entry = '"{}": {{"dtype": "U8", "shape": [{}], "data_offsets": [{}, {}]}}'.format
+    header = f"{{{entry('a', 4, 0, 4)}, {entry(second, 6 - begin, begin, 6)}}}".encode()
+    path = tmp_path / "w.safetensors"
+    path.write_bytes(len(header).to_bytes(8, "little") + header + bytes(6))
+    with pytest.raises(ValueError, match=f"is damaged: {second} does not begin where"):
+        tdq.dump(path, out)
+
+
+def test_a_member_of_an_npz_is_read_to_its_end(tmp_path, out):
+    np.savez(path := tmp_path / "w.npz", w=np.arange(4096, dtype=np.float32))
+    path.write_bytes(path.read_bytes().replace(b"(4096,)", b"(2096,)"))
+    with pytest.raises(ValueError, match=r"w\.npy in .* is damaged"):
+        tdq.dump(path, out)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from ai_edge_litert import schema_py_generated as schema
 from processes import TESTS, python
 from reference import assert_same
-from tflite_models import WEIGHT, float16_model, tflite_model
+from tflite_models import WEIGHT, float16_model, packed, tflite_model
 from torch import nn
 
 import tdq
@@ -103,3 +104,11 @@ def test_float16_weights_get_a_scale_for_each_output(tmp_path, out):
     (tmp_path / "half.tflite").write_bytes(float16_model())
     dump = tdq.dump(tmp_path / "half.tflite", out, weights=tdq.Scheme(axis="output"))
     assert_same(dump.weights["weight"].quantized.scale, np.float32([3, 6]) / 127)
+
+
+def test_a_tflite_output_that_is_no_tensor_of_the_model(tmp_path, out):
+    model = schema.ModelT.InitFromPackedBuf(tflite_model())
+    model.subgraphs[0].outputs = [917504]
+    (tmp_path / "m.tflite").write_bytes(packed(model))
+    with pytest.raises(ValueError, match=r"m\.tflite is .*damaged"):
+        tdq.dump(tmp_path / "m.tflite", out)

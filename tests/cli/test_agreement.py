@@ -9,6 +9,7 @@ import onnx
 import pytest
 import torch
 import typer
+from float_graphs import samples
 from processes import TESTS
 from safetensors.numpy import save_file
 
@@ -122,3 +123,26 @@ def test_a_key_means_the_same_in_python(run):
     with pytest.raises(ValueError, match="is for training checkpoints"):
         tdq.dump("m.onnx", "graph", key="ema")
     assert "is for --weights" in run("dump c.pt --no-strict -o loose", 2)
+
+
+def test_the_command_continues_a_batch_of_pythons(run, network):
+    Path("samples").mkdir()
+    for index, x in enumerate(samples(2)):
+        np.save(f"samples/{index}.npy", x)
+    tdq.dump_batch(network, "batch", samples(1), bits=8)
+    assert "2 samples" in run(f"dump {network} --samples samples --bits 8 -o batch")
+    assert "other options" in run(f"dump {network} --samples samples --bits 4 -o batch", 2)
+
+
+@pytest.mark.parametrize("command", ["dump", "calibrate", "calibrate --jobs 2"])
+def test_a_bad_sample_is_told_by_its_file(run, network, command):
+    Path("samples").mkdir()
+    np.save("samples/good.npy", next(samples(1)))
+    np.save("samples/wrong.npy", WEIGHT)
+    assert "samples/wrong.npy" in run(f"{command} {network} --samples samples -o out", 2)
+
+
+def test_quantize_reads_text_as_text(run):
+    Path("v.txt").write_bytes(b"0.5\r\n1\r\n-2\r\n127\r\n")
+    run("quantize v.txt --dtype float32")
+    assert np.fromfile("v-q.bin", np.int8).tolist() == [0, 1, -2, 127]

@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from firmware import Board
 from float_graphs import layers_of, samples
 from integer_layers import model_of
 from onnx.helper import make_node
@@ -199,3 +200,14 @@ def test_an_integer_golden_of_the_outputs_alone_is_no_float_model(qdq, tmp_path,
         (golden.activations["y"].array * np.float32(gain)).tofile(file)
         board = tdq.import_board(file, tmp_path / str(gain), target="horizon-j5", golden=golden)
         assert tdq.compare(golden, board).ok == (gain == 1)
+
+
+def test_a_serial_log_names_another_rounding(qdq, golden, tmp_path):
+    other = tdq.dump(qdq, tmp_path / "other", X, arithmetic="single_round")
+    name = tdq.compare(golden, other).first_failure.name
+    tdq.export_dump(golden, tmp_path / "firmware")
+    board = Board(tmp_path / "firmware")
+    assert not board.check(name, other.activations[name].array)
+    (tmp_path / "uart.log").write_bytes(b"\n".join(board.lines))
+    found = tdq.compare(golden, tmp_path / "uart.log").first_failure
+    assert (found.cause, "single_round" in found.evidence) == ("rounding", True)

@@ -151,6 +151,7 @@ def test_scales_and_text_in_subfolders(tmp_path, golden):
     [
         "conv1,conv1_out",
         "\ufeffGolden, Actual\r\n\r\n conv1 , conv1_out\r\n,\r\n",
+        "sep=;\nconv1;conv1_out",
         "note;actual;golden\nok;conv1_out;conv1",
     ],
 )

@@ -97,3 +97,12 @@ def test_values_that_were_not_kept(tmp_path):
     integers = tdq.dump(values, tmp_path / "b", bits=8, keep="quantized")
     with pytest.raises(tdq.DumpError, match="has no floats"):
         tdq.export_dump(integers, tmp_path / "c", floats=True)
+
+
+def test_only_the_chosen_tensors_need_floats(tmp_path, out):
+    model, x = nn.Linear(3, 4), torch.ones(1, 3)
+    dump = tdq.dump(model, out, x, weights=tdq.Scheme(), keep="quantized")
+    tdq.export_dump(dump, tmp_path / "x.npz", floats=True, include=":input.0")
+    assert np.load(tmp_path / "x.npz")[":input.0"].tolist() == x.tolist()
+    with pytest.raises(tdq.DumpError, match="only the integers of weight"):
+        tdq.export_dump(dump, tmp_path / "all.npz", floats=True)

@@ -289,3 +289,39 @@ def test_a_computed_reshape_stays_valid_in_an_old_opset(tmp_path, opset):
     onnx.checker.check_model(qdq, full_check=True)
     found, expected = (run_onnx(onnx.load(model), {"x": x}) for model in (qdq, path))
     assert tdq.measure_error(expected, found).sqnr > 30
+
+
+def test_quantizers_and_dequantizers_have_their_zero_points(tmp_path, out):
+    text = """<ir_version: 8, opset_import: ["" : 17]>
+    g (float[2] x) => (float[2] y) <float s = {0.5}, uint8 z = {17}> {
+        q = QuantizeLinear(x, s, z)
+        real = DequantizeLinear(q, s, z)
+        positive = Relu(real)
+        again = QuantizeLinear(positive, s, z)
+        y = DequantizeLinear(again, s, z)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    found = tdq.dump(tmp_path / "m.onnx", out, np.float32([1, 2]), arithmetic="float32").activations
+    quantizer, dequantizer = (found[name].record.layer for name in "qy")
+    assert (quantizer.output_zero_point, quantizer.clamp) == (17, (0, 255))
+    assert (dequantizer.input_zero_points[0], dequantizer.output_zero_point) == (17, 0)
+
+
+def test_external_data_may_be_a_link_and_is_never_replaced(network, qdq, tmp_path):
+    path, data, blob = (tmp_path / name for name in ("m.onnx", "m.data", "blob"))
+    onnx.save(
+        onnx.load(network), path, save_as_external_data=True, location="m.data", size_threshold=200
+    )
+    data.symlink_to(data.rename(blob))
+    ranges = tdq.calibrate(path, None, samples(8))
+    converted = onnx.load(tdq.to_qdq(path, tmp_path / "q.onnx", ranges).path)
+    assert converted.graph.initializer == onnx.load(qdq).graph.initializer
+    before = blob.read_bytes()
+    with pytest.raises(ValueError, match="that is read"):
+        tdq.to_qdq(path, data, ranges, overwrite=True)
+    with pytest.raises(FileExistsError, match="is no calibration"):
+        tdq.calibrate(path, data, samples(1), overwrite=True)
+    assert data.read_bytes() == before
+    blob.write_bytes(before[:100])
+    with pytest.raises(ValueError, match=r"m\.data is cut short"):
+        tdq.to_qdq(path, tmp_path / "cut.onnx", ranges)

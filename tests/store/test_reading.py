@@ -60,3 +60,14 @@ def test_a_linked_folder_must_stay_in_the_dump(twins, tmp_path):
     weights.symlink_to(shutil.move(inside, tmp_path / "elsewhere"))
     with pytest.raises(tdq.DumpError, match="leaves the dump"):
         tdq.load(twins.path).weights["a"].contents("values")
+
+
+@pytest.mark.parametrize("listed", ["[0.5]", "[]"])
+def test_verify_checks_the_scales_that_the_manifest_lists(out, listed):
+    tdq.dump({"w": np.float32([127])}, out, bits=8)
+    manifest = out / "manifest.json"
+    text = manifest.read_text()
+    manifest.unlink()
+    manifest.write_text(text.replace('"scale":[1.0]', f'"scale":{listed}'))
+    (problem,) = tdq.load(out).verify()
+    assert "manifest.json is damaged: w: its scale is not that of weights/" in problem

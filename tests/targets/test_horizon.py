@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -412,3 +413,20 @@ def test_scales_by_channel_are_turned_when_compared():
     sums = (real.transpose(0, 2, 3, 1) * [1, 2, 4, 8]).astype(np.int32, order="C")
     board = imported(info.replace(": y", ": :output"), {OUTPUT: sums})
     assert tdq.compare(golden, board, sqnr=100).ok
+
+
+def test_a_wrapped_line_of_scales_is_refused():
+    with pytest.raises(ValueError, match=r"info\.txt: line 25 holds only numbers"):
+        imported(J5.replace("0.5,", "0.5,\n"), {OUTPUT: ALIGNED})
+
+
+def test_an_unwritten_tail_is_found_in_the_order_of_the_board():
+    x = np.random.default_rng(0).integers(1, 99, (1, 4, 6, 5), np.int32)
+    golden = tdq.dump(torch.nn.ReLU(), "golden", np.float32(x / 8))
+    info = re.sub(r"\(.*\)", "(1,6,5,4,)", X3).replace("1,2,3,-1,0", "3")
+    info += "name: :output\n"
+    board = np.moveaxis(x, 1, -1).copy()
+    board.reshape(-1)[50:] = 0
+    found = tdq.compare(golden, imported(info, {OUTPUT: board}, golden=golden)).first_failure
+    assert found.cause == "truncated"
+    assert "The first 50 of 120 values match" in found.evidence

@@ -66,6 +66,8 @@ def test_a_config_as_people_write_it(contents):
         ("=YUV_NV12", "=RAWDATA_F32_NHWC", "contradicts"),
         ("4:5:6", "4,5,6", "colons channels"),
         ("4:5:6", "4:5", "or three"),
+        ("4:5:6", "4;5;6;", "begins a comment: put colons"),
+        ("4:5:6", "4:0:6", "std_value of image holds 0"),
         ("mean_green=2\n", "", "no mean_green"),
         ("mean_green=2\n", "mean_green=2\nmean=7\n", "mean contradicts"),
         ("1\nmean_green", "1; mean_green", "mean_green follows mean_red"),

@@ -140,6 +140,8 @@ def _inputs(section: dict[str, str]) -> tuple[Input, ...]:
     for name in names:
         board = boards[name]
         own = {key: _channels(key, texts[name]) for key, texts in numbers.items() if name in texts}
+        if name in images and 0 in own.get("std_value", ()):
+            raise ValueError(f"the std_value of {name} holds 0, which nothing can be divided by")
         inputs.append(
             Input(
                 name,
@@ -191,8 +193,6 @@ def _channels(key: str, text: str) -> tuple[float, ...]:
     if len(values) not in (1, 1 if is_single else 3) or not all(map(math.isfinite, values)):
         wanted = "a number" if is_single else "a number, or three with colons between"
         raise ValueError(f"{key} is {text!r}, but must be {wanted}")
-    if key == "std_value" and 0 in values:
-        raise ValueError(f"{key} is {text!r}, but nothing can be divided by 0")
     return values if is_single else (values * 3)[:3]
 
 
