@@ -247,6 +247,7 @@ def test_equal_bytes_of_another_dtype_fail_by_statistics_too(tmp_path, out):
 def test_no_row_of_a_mapping_is_dropped(golden, board):
     file = golden.activations[":output"].quantized_path.name
     assert not tdq.compare(golden, board, mapping={"drop:output": file, ":output": file}).ok
+    assert tdq.compare(golden, board, mapping={":output": file.upper()}).ok
     with pytest.raises(ValueError, match=r"names typo\.bin"):
         tdq.compare(golden, board, mapping={"stem:output": "typo.bin"})
 

@@ -60,15 +60,8 @@ def match_files(
             for other in _RAW_KINDS if entry.record.quantization else _RAW_KINDS[:1]:
                 key = (stem + SUFFIXES[other]).removesuffix(".bin").lower()
                 known[key] = known[key.partition("/")[2]] = (entry, other)
-    mapped: dict[str, list[str]] = {}
-    for name, actual in mapping.items():
-        mapped.setdefault(actual.replace("\\", "/"), []).append(name)
     endings = ["/".join(path.parts[-2:]) for path in paths]  # a file's name, with its folder's
-    labels = {*endings, *(path.name for path in paths)}
-    if absent := [actual for actual in mapped if actual not in labels]:
-        raise ValueError(
-            f"the mapping names {listed(absent)}, but there is no such file to compare"
-        )
+    mapped = _names_by_file(mapping, {*endings, *(path.name for path in paths)})
     supplied, unmatched = [], []
     for path, ending in zip(paths, endings, strict=True):
         stem = path.stem.lower() if path.suffix.lower() in (".bin", ".txt") else ""
@@ -83,6 +76,22 @@ def match_files(
         else:
             unmatched.append(path)
     return supplied, unmatched
+
+
+def _names_by_file(mapping: Mapping[str, str], files: set[str]) -> dict[str, list[str]]:
+    """A file of just that spelling comes before one in another letter case."""
+    spellings = {file.lower(): file for file in sorted(files)} if mapping else {}
+    mapped: dict[str, list[str]] = {}
+    for name, actual in mapping.items():
+        file = actual.replace("\\", "/")
+        mapped.setdefault(file if file in files else spellings.get(file.lower(), file), []).append(
+            name
+        )
+    if absent := [file for file in mapped if file not in files]:
+        raise ValueError(
+            f"the mapping names {listed(absent)}, but there is no such file to compare"
+        )
+    return mapped
 
 
 def judge_files(
