@@ -243,3 +243,10 @@ def test_what_a_function_holds_is_a_setting(out, scaling):
         tdq.dump_batch(Apply(scaling(1)), out, SAMPLES[:1])
     with pytest.raises(tdq.DumpError, match="settings"):
         tdq.dump_batch(Apply(scaling(2)), out, SAMPLES[:2])
+
+
+def test_a_function_may_fill_a_cache(out):
+    cache = {}
+    model = Apply(lambda _, x: x * cache.setdefault("gain", 2))
+    tdq.dump_batch(model, out, SAMPLES[:1])
+    assert len(tdq.dump_batch(model, out, SAMPLES[:2]).samples) == 2

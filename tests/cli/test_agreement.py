@@ -144,5 +144,5 @@ def test_a_bad_sample_is_told_by_its_file(run, network, command):
 
 def test_quantize_reads_text_as_text(run):
     Path("v.txt").write_bytes(b"0.5\r\n1\r\n-2\r\n127\r\n")
-    run("quantize v.txt --dtype float32")
+    run("quantize v.txt")
     assert np.fromfile("v-q.bin", np.int8).tolist() == [0, 1, -2, 127]

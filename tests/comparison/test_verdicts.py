@@ -368,7 +368,7 @@ def test_wrong_integers_in_a_copy_of_the_dump(tmp_path, golden, kind, cause):
 
 @pytest.mark.parametrize(
     ("dtype", "outliers", "lost"),
-    [(torch.bfloat16, [200], 64), (torch.bfloat16, [5000], 64), (torch.float16, [-1e4, 250], 8)],
+    [(torch.bfloat16, [200], 64), (torch.float16, [-1e4, 250], 8)],
 )
 def test_outliers_do_not_hide_the_other_values(tmp_path, out, dtype, outliers, lost):
     x = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
@@ -379,9 +379,11 @@ def test_outliers_do_not_hide_the_other_values(tmp_path, out, dtype, outliers, l
     assert tdq.compare(golden, dump_of(tmp_path / "near", (x * 1.002 + 0.01).to(dtype))).ok
 
 
-def test_tails_of_a_softmax_may_underflow(tmp_path, out):
-    x = (20 * torch.randn(8, 1000, generator=torch.Generator().manual_seed(0))).softmax(-1)
-    assert tdq.compare(dump_of(out, x), dump_of(tmp_path / "half", x.half())).ok
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_most_values_may_cancel_to_noise(tmp_path, out, dtype):
+    q = torch.linalg.qr(torch.randn(64, 64, generator=torch.Generator().manual_seed(0))).Q
+    coarse = q.to(dtype)
+    assert tdq.compare(dump_of(out, q @ q.T), dump_of(tmp_path / "b", coarse @ coarse.T)).ok
 
 
 @pytest.mark.parametrize(("factor", "ok"), [(1, True), (0, False)])

@@ -226,6 +226,8 @@ def test_a_sample_may_skip_a_stage():
     stages, x = {"detector": nn.ReLU(), "reader": nn.Identity()}, torch.ones(2)
     ranges = tdq.calibrate(stages, None, [x, -x, 3 * x], forward=forward).ranges
     assert (ranges["reader/:output"].min, ranges["reader/:output"].max) == (2, 6)
+    with pytest.warns(UserWarning, match="the stage reader has no ranges"):
+        tdq.calibrate(stages, None, [-x], forward=forward)
 
 
 def test_stages_take_their_thread_counts_to_workers(network, tmp_path):

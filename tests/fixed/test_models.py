@@ -317,8 +317,9 @@ def test_external_data_may_be_a_link_and_is_never_replaced(network, qdq, tmp_pat
     converted = onnx.load(tdq.to_qdq(path, tmp_path / "q.onnx", ranges).path)
     assert converted.graph.initializer == onnx.load(qdq).graph.initializer
     before = blob.read_bytes()
-    with pytest.raises(ValueError, match="that is read"):
-        tdq.to_qdq(path, data, ranges, overwrite=True)
+    for out in (data, data.with_suffix("")):  # the second would keep its weights there
+        with pytest.raises(ValueError, match="that is read"):
+            tdq.to_qdq(path, out, ranges, overwrite=True)
     with pytest.raises(FileExistsError, match="is no calibration"):
         tdq.calibrate(path, data, samples(1), overwrite=True)
     assert data.read_bytes() == before

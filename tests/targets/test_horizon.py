@@ -94,6 +94,7 @@ def imported(info, files, **options):
         (J5, "head/out", {"model_infer_output_0.txt": ALIGNED}),
         (J5, "head/out", {"layer-0-bpu-Res-Net_subgraph_0-output-0-head_out.txt": VALID}),
         ("\ufeff" + J5.replace("\n", " \r\n  "), "head/out", {OUTPUT: ALIGNED}),
+        (J5 + "2027-01-09\n", "head/out", {OUTPUT: ALIGNED}),
         (X3, "output_0", {OUTPUT: ALIGNED}),
         (J6, "head/out", {"model_infer_output_0_head_out.bin": np.resize(ALIGNED, 64)}),
         (J6, "head/out", {OUTPUT: ALIGNED, "model_infer_output_0.txt": VALID * SCALES}),

@@ -343,3 +343,9 @@ def test_the_floats_match_the_data_after_the_array_is_refilled():
     prepared = tdq.prepare(x, format="s8", scale=0.5)
     x[:] = 7
     assert (prepared.data.tolist(), prepared.floats.tolist()) == ([[2] * 4], [[1] * 4])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_background_of_zeros_is_no_saturation():
+    x = np.zeros((1, 28, 28), np.float32)
+    assert (tdq.prepare(x, format="s8", scale=1 / 255, zero_point=-128).data == -128).all()

@@ -4,6 +4,7 @@ import itertools
 import operator
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -95,6 +96,8 @@ def calibrate(
         if not count:
             raise ValueError("samples is empty, so there is nothing to calibrate with")
         check_patterns(policy, not statistics.found)
+        if isinstance(source, Stages) and not policy.patterns():
+            _warn_of_idle_stages(source, statistics)
         calibration = Calibration(
             method=method,
             samples=count,
@@ -139,6 +142,15 @@ class _Job:
         statistics = self.new_statistics()
         self.feed(map(pickle.loads, samples), statistics, lambda: None)
         return statistics, len(samples)
+
+
+def _warn_of_idle_stages(stages: Stages, statistics: Statistics) -> None:
+    for stage in stages.names:
+        if not any(name.startswith(f"{stage}/") for name in statistics.found):
+            warnings.warn(
+                f"the stage {stage} has no ranges: call it on some sample, and not by .forward(x)",
+                stacklevel=3,
+            )
 
 
 def _tasks(samples: Iterable[Any]) -> Iterator[tuple[bytes, ...]]:

@@ -73,12 +73,13 @@ def find_files(
         if path.suffix.lower() in images.SUFFIXES:
             raise ValueError(f"{path} is an image, not an array: use tdq prepare")
         is_npy = path.suffix.lower() == ".npy"
-        if not is_npy and dtype is None:
+        held = dtype or ("float32" if path.suffix.lower() in _TEXTS else None)
+        if not is_npy and held is None:
             raise ValueError(
                 f"{path} is raw, so it does not say what it holds: give --dtype, such as float32"
             )
         files.append(
-            LooseFile(path, (out or path.parent) / path.stem, None if is_npy else dtype, shape)
+            LooseFile(path, (out or path.parent) / path.stem, None if is_npy else held, shape)
         )
     if dtype and not any(file.dtype for file in files):
         raise ValueError("--dtype says what raw files hold: --bits sets the width of the result")

@@ -6,6 +6,7 @@ import logging
 import re
 import types
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import xxhash
@@ -17,7 +18,7 @@ from tdq.capture.values import values_of
 from tdq.store.scan import hash_of
 from tdq.store.tensor import Discard, Integers, Tensor
 
-_FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__", "__closure__")
+_PLAIN = (bool, int, float, str, bytes)
 
 
 class _WeightHasher(Discard):
@@ -52,7 +53,7 @@ def _outline(value: Any, ancestors: set[int]) -> object:
     """The value with hashes for its tensors, and without anything that depends on addresses."""
     if is_tensor(value):
         return _summary(values_of(value))
-    if isinstance(value, (bool, int, float, str, bytes, type(None))):
+    if value is None or isinstance(value, _PLAIN):
         return value
     if id(value) in ancestors or len(ancestors) > MAX_DEPTH:
         return type(value).__name__
@@ -75,15 +76,21 @@ def _members(value: Any) -> Iterable[Any] | None:
         return value.co_code, value.co_names, value.co_consts
     if isinstance(value, (types.FunctionType, types.MethodType)):
         function = inspect.unwrap(value)
-        return value.__name__, *(getattr(function, part, None) for part in _FUNCTION_PARTS)
-    if isinstance(value, types.CellType):
-        try:
-            return (value.cell_contents,)
-        except ValueError:  # its variable has no value yet
-            return ()
+        code = getattr(function, "__code__", None)
+        return value.__name__, code, _constants_of(value), _constants_of(function)
     if isinstance(value, functools.partial):
         return value.func, value.args, value.keywords
     is_record = hasattr(value, "__dict__") and not (
         callable(value) or isinstance(value, (types.ModuleType, logging.Logger))
     )
     return (type(value).__name__, vars(value)) if is_record else None
+
+
+def _constants_of(function: Any) -> list[object]:
+    """The numbers and text in its defaults and closure. Other objects there may be caches."""
+    held = [*(getattr(function, "__defaults__", None) or ())]
+    held += (getattr(function, "__kwdefaults__", None) or {}).values()
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # its variable has no value yet
+            held.append(cell.cell_contents)
+    return [value for value in held if isinstance(value, _PLAIN)]

@@ -10,6 +10,7 @@ from tdq.store.tensor import Sink, Tensor
 
 class Stages(Source):
     def __init__(self, sources: Mapping[str, Source]) -> None:
+        self.names = list(sources)
         self._sources = sources
         self._producers = [source.producer() for source in sources.values()]
 

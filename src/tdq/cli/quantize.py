@@ -26,7 +26,7 @@ def quantize(
         ),
     ] = None,
     dtype: Annotated[
-        str | None, Option(help="What raw files hold. In a folder the default is float32.")
+        str | None, Option(help="What raw files hold. For text and in a folder, float32.")
     ] = None,
     shape: Annotated[
         str | None,

@@ -18,7 +18,6 @@ from tdq.store.entry import Entry
 
 # What a board's tools lose in printing a value with 9 decimals, and a scale with 6 digits.
 _PRINTED_DECIMAL, _PRINTED_SCALE = 1e-9, 1e-5
-_COARSE = 1e-3  # below the default shares of the 16-bit floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,10 +46,11 @@ class Judge:
         lsb = error.max_error if golden.is_integer else None
         if error.mismatches:
             result = self._failure(rule, error, lsb, golden, actual, explain)
-        elif hidden := self._hidden_failure(golden, actual, error, atol, rtol):
-            return hidden
         else:
             result = self._result(rule, True, error=error, max_lsb=lsb)
+            # An outlier can lift the default tolerance of floats above all the other values.
+            if rtol and error.sqnr < DEFAULT_SQNR and not self.tolerance.is_given_for_floats:
+                return self._by_sqnr(golden, actual, result, error)
         if lsb:
             result.allowed_error, result.arrays = atol, lambda: (golden.logical(), actual.logical())
         return result
@@ -58,18 +58,9 @@ class Judge:
     def dequantized(self, golden: Side, actual: Side) -> Result:
         """Floats that were computed in integers, by SQNR unless a tolerance of floats is given."""
         result = self.values(golden, actual)
-        error, limits = result.error, self.tolerance
-        if error is None or limits.is_given_for_floats:
+        if result.error is None or self.tolerance.is_given_for_floats:
             return result
-        least = DEFAULT_SQNR if limits.sqnr is None else limits.sqnr
-        rule = f"SQNR from {least:.3g} dB"
-        if reaches_sqnr(error, least):
-            return self._result(rule, True, error=error)
-        case = self._case(
-            golden, actual, *limits.for_floats(self.entry, golden.dtype, actual.dtype)
-        )
-        explain = partial(diagnose_in_noise, case, error.sqnr, least)
-        return dataclasses.replace(result, judged_by=rule, ok=False, diagnose=explain)
+        return self._by_sqnr(golden, actual, result, result.error)
 
     def scales(self, what: str, golden: Array, actual: Array) -> Result:
         """Scales or zero points, exactly."""
@@ -141,15 +132,23 @@ class Judge:
     def acceptance(self, rule: str) -> Result:
         return self._result(rule, True)
 
-    def _hidden_failure(
-        self, golden: Side, actual: Side, error: Error, atol: float, rtol: float
-    ) -> Result | None:
-        """One outlier can lift a coarse dtype's default tolerance above all the other values."""
-        floor = atol / 1000
-        if self.tolerance.is_given_for_floats or rtol < _COARSE or error.mean_error * 2 <= floor:
-            return None
-        result = dataclasses.replace(self, tolerance=Tolerance(floor, 0.5)).values(golden, actual)
-        return result if result.error and result.error.mismatches * 2 > error.count else None
+    def _by_sqnr(self, golden: Side, actual: Side, result: Result, error: Error) -> Result:
+        """In place of the verdict of `result`."""
+        limits = self.tolerance
+        least = DEFAULT_SQNR if limits.sqnr is None else limits.sqnr
+        rule = f"SQNR from {least:.3g} dB"
+        if reaches_sqnr(error, least):
+            return self._result(rule, True, error=error)
+        case = self._case(
+            golden, actual, *limits.for_floats(self.entry, golden.dtype, actual.dtype)
+        )
+        return dataclasses.replace(
+            result,
+            judged_by=rule,
+            ok=False,
+            diagnose=partial(diagnose_in_noise, case, error.sqnr, least),
+            arrays=lambda: (golden.logical(), actual.logical()),
+        )
 
     def _scaled(self, golden: Quantized, actual: Side) -> Result:
         """A board's floats must stand for the very integers of an integer golden."""

@@ -36,10 +36,13 @@ def check_not_part_of(out: str | os.PathLike[str], graph: Graph) -> None:
     """Refuse to replace the model that is read, or its weights."""
     from tdq.graphs.external import ExternalData
 
-    if (place := as_path("out", out)).exists():
+    place = as_path("out", out)
+    for written in filter(Path.exists, (place, place.with_name(_data_name(place)))):
         files = (graph.path, *ExternalData(graph.path).files_of(graph.model))
-        if any(map(place.samefile, files)):
-            raise ValueError(f"{out} is the model that is read: name another file for the result.")
+        if any(map(written.samefile, files)):
+            raise ValueError(
+                f"{written} belongs to the model that is read: name another file for the result."
+            )
 
 
 def save_model(model: onnx.ModelProto, path: Path, source: Path) -> None:
@@ -51,5 +54,9 @@ def save_model(model: onnx.ModelProto, path: Path, source: Path) -> None:
     external = list(filter(external_data_helper.uses_external_data, model.graph.initializer))
     ExternalData(source).embed(model)
     for weight in external:  # onnx's own option looks for that file in the current folder
-        external_data_helper.set_external_data(weight, f"{path.name}.data")
+        external_data_helper.set_external_data(weight, _data_name(path))
     save(model, path, "protobuf")
+
+
+def _data_name(path: Path) -> str:
+    return f"{path.name}.data"

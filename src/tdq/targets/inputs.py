@@ -11,7 +11,7 @@ import numpy as np
 
 from tdq.arrays.convert import Array, is_kernel_float
 from tdq.arrays.layout import Layout, contiguous, pack, usual_axes
-from tdq.arrays.quantize import quantize
+from tdq.arrays.quantize import Quantized, quantize
 from tdq.arrays.scheme import Scheme
 from tdq.capture.checkpoints.npz import read_npy
 from tdq.errors import listed
@@ -64,7 +64,7 @@ class Prepared(ABC):
             data = convert(values, scheme, layout=layout).data
         except ValueError as error:  # without its advice on nonfinite=, which is no option here
             raise ValueError(str(error).partition(", or let")[0]) from None
-        _warn_of_saturation(convert(values.flat[:: values.size // _SAMPLED | 1], scheme).data)
+        _warn_of_saturation(convert(values.flat[:: values.size // _SAMPLED | 1], scheme))
         return data
 
 
@@ -84,9 +84,10 @@ def prepared(source: Path | Array, recipe: Recipe) -> Prepared:
     return _Tensor(array, recipe)
 
 
-def _warn_of_saturation(integers: Array) -> None:
-    limits = np.iinfo(integers.dtype)
-    count = np.count_nonzero((integers == limits.min) | (integers == limits.max))
+def _warn_of_saturation(sample: Quantized) -> None:
+    integers, limits = sample.data, np.iinfo(sample.dtype)
+    ends = [end for end in (limits.min, limits.max) if end != sample.zero_point]
+    count = sum(np.count_nonzero(integers == end) for end in ends)
     if count > max(integers.size * 3 // 4, _SAMPLED // 8):
         warnings.warn(
             "most values saturate: check scale= and, for an image, mean= and std=",

@@ -21,6 +21,7 @@ _KEYS = {
     *("name", "validshape", "alignedshape", "alignedbytesize", "tensortype", "tensorlayout"),
     *("quantitype", "stride", "scaledata", "zeropointdata", "shiftdata", "quantizeaxis"),
 }
+_LISTS = ("scaledata", "zeropointdata", "shiftdata")
 _DTYPES = {
     "BOOL8": "?",
     **{f"S{8 * size}": f"i{size}" for size in (1, 2, 4, 8)},
@@ -49,7 +50,7 @@ def read_model_info(path: Path, model: str | None = None) -> dict[tuple[str, int
 def _models(lines: list[str]) -> dict[str, _Blocks]:
     """All other lines are the runtime's log."""
     models: dict[str, _Blocks] = {}
-    model, fields = "", None
+    model, fields, previous = "", None, ""
     for number, line in enumerate(map(str.strip, lines), 1):
         label, _, value = line.partition(":")
         key = _key(label)
@@ -66,8 +67,9 @@ def _models(lines: list[str]) -> dict[str, _Blocks]:
             if key in fields:
                 raise ValueError(f"line {number} gives a tensor a second {label}")
             fields[key] = value.strip()
-        elif fields and _BARE_NUMBERS.fullmatch(line):
+        elif previous in _LISTS and _BARE_NUMBERS.fullmatch(line):
             raise ValueError(f"line {number} holds only numbers, as if a line was wrapped: join it")
+        previous = key or previous
     return models
 
 
