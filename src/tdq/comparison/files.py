@@ -84,9 +84,9 @@ def _names_by_file(mapping: Mapping[str, str], files: set[str]) -> dict[str, lis
     mapped: dict[str, list[str]] = {}
     for name, actual in mapping.items():
         file = actual.replace("\\", "/")
-        mapped.setdefault(file if file in files else spellings.get(file.lower(), file), []).append(
-            name
-        )
+        if file not in files:
+            file = spellings.get(file.lower(), file)
+        mapped.setdefault(file, []).append(name)
     if absent := [file for file in mapped if file not in files]:
         raise ValueError(
             f"the mapping names {listed(absent)}, but there is no such file to compare"
